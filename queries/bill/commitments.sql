@@ -1,0 +1,68 @@
+-- One row is a commitment in the month.
+
+with discounts as (
+    select
+        discount_id as commitment_id,
+        min(billing_period) as billing_period,
+        min(discount_kind) as kind,
+        1 - sum(unused_quantity::decimal(28, 12))::double
+            / nullif(sum(case when unused_quantity is not null then committed_quantity end::decimal(28, 12))::double, 0) as utilization,
+        sum(case when kind <> 'unused_commitment' or capacity_role = 'unused' then cost else 0 end) as used_cost,
+        -- Without its fee line, nothing says how much of it went unused.
+        sum(case when unused_quantity is null or lacks_amortization then null when kind = 'unused_commitment' then cost else 0 end) as unused_cost,
+        sum(prepaid_cost) as prepaid_cost,
+        coalesce(bool_or(is_accelerator and kind = 'unused_commitment' and capacity_role is null), false)
+            or sum(case when kind = 'gpu_time' or is_accelerator and capacity_role = 'unused' then cost else 0 end)::double * 2
+                > sum(case when kind <> 'unused_commitment' or capacity_role = 'unused' then cost else 0 end)::double as is_gpu,
+        min(commitment_start) as starts_at,
+        max(commitment_end) as ends_at
+    from amortized_lines
+    where discount_id is not null
+    group by discount_id
+),
+
+capacity as (
+    select
+        capacity_id as commitment_id,
+        min(billing_period) as billing_period,
+        bool_or(pricing = 'capacity_block') as is_block,
+        sum(case when capacity_role = 'reserved' then usage_amount end)::double as reserved_hours,
+        sum(case when capacity_role = 'used' then usage_amount end)::double as used_hours,
+        sum(case when capacity_role = 'unused' then usage_amount else 0 end)::double as unused_hours,
+        sum(case when capacity_role = 'used' then cost end) as used_cost,
+        sum(case when capacity_role = 'unused' then cost else 0 end) as unused_cost,
+        coalesce(bool_or(is_accelerator), false) as is_gpu,
+        min(case when discount_id is null then commitment_start end) as starts_at,
+        max(case when discount_id is null then commitment_end end) as ends_at
+    from amortized_lines
+    where capacity_id is not null and capacity_role is not null
+    group by capacity_id
+),
+
+block_months as (
+    select capacity_id, sum(used_cost)::double as used_cost, sum(used_cost + unused_cost)::double as cost,
+        max(prepaid_at_month_end) as prepaid_cost
+    from block_days
+    group by capacity_id
+)
+
+select * from discounts
+
+union all by name
+
+select
+    c.commitment_id,
+    c.billing_period,
+    case when c.is_block then 'capacity_block' else 'capacity_reservation' end as kind,
+    case
+        when b.capacity_id is not null then b.used_cost / nullif(b.cost, 0)
+        else 1 - c.unused_hours / nullif(coalesce(c.reserved_hours, c.used_hours + c.unused_hours), 0)
+    end as utilization,
+    c.used_cost,
+    c.unused_cost,
+    b.prepaid_cost,
+    c.is_gpu or b.capacity_id is not null as is_gpu,
+    c.starts_at,
+    c.ends_at
+from capacity c
+left join block_months b on b.capacity_id = c.commitment_id

@@ -1,0 +1,18 @@
+-- One row is a holder of GPUs: a job or a pod.
+
+select holder_id, run_name, team, team_source, owner, project, workload, usual_workload, namespace, label_set_id
+from pod_holders
+
+union all by name
+
+select holder_id, run_name, team, team_source, job_user as owner, project, workload, usual_workload, job_partition
+from (
+    select *, row_number() over (partition by holder_id order by attempt_id) as place from job_holders
+)
+where place = 1
+
+union all by name
+
+select s.series_id as holder_id, coalesce(s.cluster, 'slurm') || '/' || s.hpc_job as run_name, 'training' as usual_workload
+from gpu_series s
+join series_holders h on h.series_id = s.series_id and h.holder_id = s.series_id

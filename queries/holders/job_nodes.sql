@@ -1,0 +1,10 @@
+-- One row is a node of an attempt, with its even part of the attempt's GPUs. NULL GPUs means all of the node's.
+
+select
+    holder_id,
+    unnest(string_to_array(nodes, ',')) as node,
+    started_at,
+    ended_at,
+    gpus::double / cardinality(string_to_array(nodes, ',')) as gpus
+from job_holders
+where nodes is not null and (gpus > 0 or gpus is null and scheduler = 'list')

@@ -1,0 +1,27 @@
+-- One row is a team's direct cost on a day, or its part of a pool of shared cost. A pool that nobody qualifies for stays
+-- with the team that the ledger names.
+
+with parts as (
+    select
+        d.*,
+        coalesce(s.team, d.team) as bearer,
+        case when s.team is null then 'direct' else 'shared' end as allocation,
+        (d.cost::double * coalesce(s.share, 1))::decimal(28, 12) as cost_part,
+        (d.billed_cost::double * coalesce(s.share, 1))::decimal(28, 12) as billed_part,
+        row_number() over (partition by d.day, d.team, d.shared_pool, d.is_gpu order by s.share desc, s.team) = 1 as is_largest
+    from team_days d
+    left join pool_shares s on s.shared_pool = d.shared_pool
+),
+
+exact as (
+    select
+        *,
+        cost_part + case when is_largest then cost - sum(cost_part) over source else 0 end as exact_cost,
+        billed_part + case when is_largest then billed_cost - sum(billed_part) over source else 0 end as exact_billed
+    from parts
+    window source as (partition by day, team, shared_pool, is_gpu)
+)
+
+select billing_period, day, bearer as team, allocation, shared_pool, is_gpu, sum(exact_cost) as cost, sum(exact_billed) as billed_cost
+from exact
+group by all

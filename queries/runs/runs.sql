@@ -1,0 +1,41 @@
+-- One row is a run in the ledger, over all its attempts and months.
+
+with weighed as (
+    select
+        *,
+        sum(cost) over (partition by run_id, team) as team_cost
+    from run_months
+),
+
+costs as (
+    select
+        run_id,
+        first_value(team order by team_cost desc, team) as team,
+        first_value(owner order by owner is null, cost desc, owner) as owner,
+        first_value(project order by project is null, cost desc, project) as project,
+        first_value(workload order by workload is null, cost desc, workload) as workload,
+        min(first_at) as first_billed_at,
+        max(last_at) as last_billed_at,
+        sum(gpu_hours)::double as gpu_hours,
+        sum(cost) as cost,
+        sum(idle_cost) as idle_cost,
+        sum(unmeasured_cost) as unmeasured_cost
+    from weighed
+    group by run_id
+),
+
+attempts as (
+    select
+        run_id,
+        -- A run list may give an attempt as one row for each node.
+        count(distinct started_at) as attempts,
+        count(distinct case when status in ('preempted', 'node_failure') then started_at end) as interruptions,
+        first_value(status order by started_at desc, ended_at desc, status) as status,
+        first_value(name order by started_at desc, name) as name
+    from jobs
+    group by run_id
+)
+
+select costs.*, attempts.name, attempts.status, attempts.attempts, attempts.interruptions
+from costs
+left join attempts on attempts.run_id = costs.run_id

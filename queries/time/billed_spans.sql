@@ -1,0 +1,11 @@
+-- One row is a machine in one interval of the bill: an hour, a day or a month. All of its lines share one division.
+-- GPU time is counted in whole microseconds, whose sums are exact.
+
+select
+    row_number() over (order by machine_id, span_start, span_end)::bigint as span_id,
+    machine_id,
+    span_start,
+    span_end,
+    greatest(sum(round(coalesce(gpu_hours, 1) * 3600e6)), 1) as billed_us
+from gpu_lines
+group by machine_id, span_start, span_end

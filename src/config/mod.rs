@@ -1,0 +1,156 @@
+//! Validated settings.
+
+mod channels;
+mod file;
+mod ownership;
+mod pools;
+mod sources;
+mod teams;
+mod values;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+pub use channels::{Channel, EmailChannel};
+pub use ownership::{Conditions, OwnershipRule, SharedCost, Split};
+pub use pools::{Pool, RateCard};
+pub use sources::{AwsSettings, BillSource, JobSource, MetricSource, NodeSource};
+pub use teams::{TagKeys, Team, account_id, team_key};
+use values::Scalar;
+
+use crate::catalog::{Accelerators, Catalog};
+
+/// Marks an error as the fault of the arguments or the settings.
+#[derive(Debug)]
+pub struct Invalid(pub String);
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Invalid {}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    data_dir: Option<PathBuf>,
+    pub queries_dir: Option<PathBuf>,
+    pub rules_dir: Option<PathBuf>,
+    idle_threshold: Option<Scalar<f64>>,
+    aws: AwsSettings,
+    pub bills: Vec<BillSource>,
+    pub metrics: Vec<MetricSource>,
+    pub jobs: Vec<JobSource>,
+    pub nodes: Vec<NodeSource>,
+    pub pools: Vec<Pool>,
+    pub rate_cards: Vec<RateCard>,
+    instance_types: BTreeMap<String, InstanceType>,
+    pub tags: TagKeys,
+    pub teams: BTreeMap<String, Team>,
+    pub ownership: Vec<OwnershipRule>,
+    pub shared: Vec<SharedCost>,
+    pub channels: BTreeMap<String, Channel>,
+    alerts: Alerts,
+    /// The folder of the file, to which its paths are relative.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct InstanceType {
+    gpus: Scalar<f64>,
+    model: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Alerts {
+    notify: Vec<String>,
+}
+
+impl Config {
+    /// Reads the file. Only the `needed` sections must have their variables set; the others are then left out.
+    pub fn load(path: &Path, needed: impl Fn(&str) -> bool) -> Result<Self> {
+        let load = || {
+            let document = file::Document::read(path, needed)?;
+            let mut config: Self = document.deserialize()?;
+            config.folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+            config.resolve();
+            config.validate(document.is_whole()).map_err(|error| document.without_secrets(&error))?;
+            Ok(config)
+        };
+        load().map_err(|error: anyhow::Error| Invalid(format!("{}: {error:#}", path.display())).into())
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.join(self.data_dir.as_deref().unwrap_or(Path::new("gpuledger-data")))
+    }
+
+    /// The mean utilization, in percent, from which a slot is busy.
+    pub fn idle_threshold(&self) -> f64 {
+        self.idle_threshold.map_or(5.0, |threshold| threshold.0)
+    }
+
+    pub fn catalog(&self) -> Result<Catalog> {
+        let added = self.instance_types.iter();
+        Catalog::with(added.map(|(name, spec)| (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone() })))
+    }
+
+    /// The channels that get a team's alerts, each once.
+    pub fn channels_for(&self, team: Option<&str>) -> Vec<&str> {
+        let own = self.teams.iter().filter(|(name, _)| Some(team_key(name)) == team.map(team_key));
+        let names = self.alerts.notify.iter().chain(own.flat_map(|(_, team)| &team.notify));
+        names.map(String::as_str).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The name that the ledger uses for a team's name or alias.
+    pub fn team_named(&self, written: &str) -> String {
+        let key = team_key(written);
+        let is_meant = |(name, team): &(&String, &Team)| team.aliases.iter().chain([*name]).any(|known| team_key(known) == key);
+        self.teams.iter().find(is_meant).map_or_else(|| key.clone(), |(name, _)| name.trim().to_owned())
+    }
+
+    /// Makes paths absolute, and gives each source the `[aws]` settings that it does not set itself.
+    fn resolve(&mut self) {
+        let folder = &self.folder;
+        for dir in [&mut self.queries_dir, &mut self.rules_dir].into_iter().flatten() {
+            *dir = folder.join(&dir);
+        }
+        self.bills.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
+        self.metrics.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
+        self.jobs.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
+        self.nodes.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
+        self.channels.values_mut().for_each(|channel| channel.resolve(folder));
+    }
+
+    fn validate(&self, is_whole: bool) -> Result<()> {
+        let threshold = self.idle_threshold();
+        ensure!((0.0..=100.0).contains(&threshold), "idle_threshold is {threshold}; give a percentage from 0 to 100");
+        for dir in self.queries_dir.iter().chain(&self.rules_dir) {
+            ensure!(dir.is_dir(), "{} is not a folder; correct queries_dir or rules_dir", dir.display());
+        }
+        for (name, spec) in &self.instance_types {
+            ensure!(spec.gpus.0 > 0.0 && spec.gpus.0 <= 1024.0, "instance_types.{name}: gpus must be from above 0 to 1024");
+        }
+        values::validate_each("metrics", &self.metrics, MetricSource::validate)?;
+        values::validate_each("jobs", &self.jobs, JobSource::validate)?;
+        values::validate_each("nodes", &self.nodes, NodeSource::validate)?;
+        values::validate_each("pools", &self.pools, Pool::validate)?;
+        values::validate_each("rate_cards", &self.rate_cards, RateCard::validate)?;
+        values::validate_each("ownership", &self.ownership, OwnershipRule::validate)?;
+        values::validate_each("shared", &self.shared, SharedCost::validate)?;
+        let pools = self.pools.iter().map(|pool| &pool.name).chain(self.rate_cards.iter().map(|card| &card.name));
+        values::ensure_distinct("pools and rate cards", pools)?;
+        values::ensure_distinct("shared costs", self.shared.iter().map(|shared| &shared.name))?;
+        teams::validate(&self.teams)?;
+        let routes = self.alerts.notify.iter().chain(self.teams.values().flat_map(|team| &team.notify));
+        channels::validate(&self.channels, routes.filter(|_| is_whole))
+    }
+}

@@ -1,0 +1,79 @@
+//! Nodes that are priced together: those that the bill does not name, and those that have no bill.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use super::values::{Scalar, one_or_many};
+use crate::money::Money;
+use crate::time::Time;
+
+/// Joins nodes to the bill lines that pay for them as a group.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    pub name: String,
+    #[serde(deserialize_with = "one_or_many")]
+    pub nodes: Vec<String>,
+    pub resource: Option<String>,
+    pub account: Option<Scalar<String>>,
+    pub instance_type: Option<String>,
+}
+
+impl Pool {
+    pub(super) fn validate(&self) -> Result<()> {
+        ensure!(
+            self.resource.is_some() || self.account.is_some() || self.instance_type.is_some(),
+            "say which bill lines pay for it, with resource, account or instance_type"
+        );
+        Ok(())
+    }
+}
+
+/// The price of a cluster that no bill covers.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RateCard {
+    pub name: String,
+    #[serde(deserialize_with = "one_or_many")]
+    pub nodes: Vec<String>,
+    pub gpus: Scalar<u32>,
+    pub gpu_model: Option<String>,
+    pub from: Scalar<Time>,
+    pub until: Option<Scalar<Time>>,
+    pub price_per_gpu_hour: Option<Money>,
+    pub purchase_price: Option<Money>,
+    /// When the purchase starts to be written off. By default, `from`.
+    purchased: Option<Scalar<Time>>,
+    pub lifetime_months: Option<Scalar<u16>>,
+    pub monthly_running_cost: Option<Money>,
+    pub currency: Option<String>,
+    /// Owns the time that nobody held.
+    pub team: Option<String>,
+}
+
+impl RateCard {
+    /// The moment from which the purchase costs nothing more.
+    pub fn written_off_at(&self) -> Option<Time> {
+        let months = chrono::Months::new(self.lifetime_months?.0.into());
+        let end = self.purchased.unwrap_or(self.from).0.utc().checked_add_months(months)?;
+        Some(Time::from_seconds(end.timestamp()))
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let is_monthly = self.purchase_price.is_some() || self.monthly_running_cost.is_some();
+        ensure!(
+            self.price_per_gpu_hour.is_some() != is_monthly,
+            "set either price_per_gpu_hour, or purchase_price and monthly_running_cost (one or both)"
+        );
+        ensure!(
+            self.purchase_price.is_some() == self.lifetime_months.is_some_and(|months| months.0 > 0),
+            "purchase_price and a lifetime_months above 0 go together"
+        );
+        ensure!(self.gpus.0 > 0, "gpus must be the number of GPUs in the cluster, above 0");
+        for price in [self.price_per_gpu_hour, self.purchase_price, self.monthly_running_cost].into_iter().flatten() {
+            ensure!(price >= Money::ZERO, "the price {price} is negative");
+        }
+        ensure!(self.until.is_none_or(|until| self.from.0 < until.0), "from must be before until");
+        Ok(())
+    }
+}

@@ -1,0 +1,193 @@
+//! Where bills, telemetry, jobs and node names come from.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use chrono_tz::Tz;
+use serde::Deserialize;
+
+use super::values::{Scalar, one_or_many};
+use crate::dates::{DateOrder, DateStyle};
+use crate::secret::Secret;
+
+/// How to reach AWS. Whatever is left out comes from the standard credential chain.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AwsSettings {
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    pub role_arn: Option<String>,
+    pub external_id: Option<Secret>,
+    pub endpoint: Option<String>,
+}
+
+impl AwsSettings {
+    fn inherit(&mut self, defaults: &Self) {
+        self.profile = self.profile.take().or_else(|| defaults.profile.clone());
+        self.region = self.region.take().or_else(|| defaults.region.clone());
+        self.role_arn = self.role_arn.take().or_else(|| defaults.role_arn.clone());
+        self.external_id = self.external_id.take().or_else(|| defaults.external_id.clone());
+        self.endpoint = self.endpoint.take().or_else(|| defaults.endpoint.clone());
+    }
+}
+
+fn resolve_location(location: &mut String, folder: &Path) {
+    if !location.starts_with("s3://") {
+        let path: PathBuf = folder.join(&location).components().filter(|part| *part != Component::CurDir).collect();
+        *location = path.to_string_lossy().into_owned();
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BillSource {
+    pub path: String,
+    /// Stands in for the payer where the bill names none. By default, the path as written.
+    #[serde(default)]
+    pub name: String,
+    timezone: Option<Scalar<Tz>>,
+    date_order: Option<DateOrder>,
+    #[serde(default)]
+    pub aws: AwsSettings,
+}
+
+impl BillSource {
+    pub fn dates(&self) -> DateStyle {
+        DateStyle { zone: self.timezone.map(|zone| zone.0), order: self.date_order }
+    }
+
+    pub(super) fn resolve(&mut self, folder: &Path, aws: &AwsSettings) {
+        if self.name.is_empty() {
+            self.name.clone_from(&self.path);
+        }
+        resolve_location(&mut self.path, folder);
+        self.aws.inherit(aws);
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MetricSource {
+    pub path: Option<String>,
+    pub prometheus: Option<Secret>,
+    cloudwatch: Scalar<bool>,
+    timezone: Option<Scalar<Tz>>,
+    date_order: Option<DateOrder>,
+    /// The Slurm cluster of the jobs that the telemetry names.
+    pub cluster: Option<String>,
+    backfill_days: Option<Scalar<u16>>,
+    /// Label matchers that every query carries, such as `cluster="prod"`.
+    pub selector: Option<String>,
+    pub bearer_token: Option<Secret>,
+    pub username: Option<String>,
+    pub password: Option<Secret>,
+    pub headers: BTreeMap<String, Secret>,
+    pub ca_file: Option<PathBuf>,
+    sigv4: Option<Scalar<bool>>,
+    /// The CloudWatch agent's namespace.
+    pub namespace: Option<String>,
+    pub aws: AwsSettings,
+}
+
+impl MetricSource {
+    pub fn dates(&self) -> DateStyle {
+        DateStyle { zone: self.timezone.map(|zone| zone.0), order: self.date_order }
+    }
+
+    pub fn backfill_days(&self) -> Option<i64> {
+        self.backfill_days.map(|days| days.0.into())
+    }
+
+    /// Amazon Managed Prometheus is signed for unless the settings say otherwise.
+    pub fn signs_requests(&self) -> bool {
+        let is_amazons = self.prometheus.as_ref().is_some_and(|url| url.expose().starts_with("https://aps-workspaces."));
+        self.sigv4.map_or(is_amazons, |sigv4| sigv4.0)
+    }
+
+    pub(super) fn resolve(&mut self, folder: &Path, aws: &AwsSettings) {
+        self.path.iter_mut().for_each(|path| resolve_location(path, folder));
+        self.ca_file = self.ca_file.take().map(|file| folder.join(file));
+        self.aws.inherit(aws);
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        let kinds = [self.path.is_some(), self.prometheus.is_some(), self.cloudwatch.0];
+        ensure!(kinds.iter().filter(|set| **set).count() == 1, "set exactly one of path, prometheus and cloudwatch = true");
+        if let Some(url) = &self.prometheus {
+            let parsed = url::Url::parse(url.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            ensure!(parsed.is_some(), "prometheus is not a URL; write it like http://prometheus:9090");
+        }
+        let ways = [self.bearer_token.is_some(), self.username.is_some(), self.signs_requests()];
+        ensure!(ways.iter().filter(|set| **set).count() <= 1, "set only one of bearer_token, username and sigv4");
+        ensure!(self.password.is_none() || self.username.is_some(), "password needs a username");
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobSource {
+    pub path: Option<String>,
+    /// The `sacct` program, and any words that go before its flags.
+    #[serde(deserialize_with = "one_or_many")]
+    pub command: Vec<String>,
+    /// Names the cluster where the records do not.
+    pub cluster: Option<String>,
+    timezone: Option<Scalar<Tz>>,
+    date_order: Option<DateOrder>,
+    backfill_days: Option<Scalar<u16>>,
+    pub aws: AwsSettings,
+}
+
+impl JobSource {
+    pub fn dates(&self) -> DateStyle {
+        DateStyle { zone: self.timezone.map(|zone| zone.0), order: self.date_order }
+    }
+
+    pub fn backfill_days(&self) -> i64 {
+        self.backfill_days.map_or(90, |days| days.0.into())
+    }
+
+    pub(super) fn resolve(&mut self, folder: &Path, aws: &AwsSettings) {
+        self.path.iter_mut().for_each(|path| resolve_location(path, folder));
+        if let Some(program) = self.command.first_mut().filter(|program| program.contains('/')) {
+            resolve_location(program, folder);
+        }
+        self.aws.inherit(aws);
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        ensure!(self.path.is_some() == self.command.is_empty(), "set exactly one of path and command");
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NodeSource {
+    pub path: Option<String>,
+    ec2: Scalar<bool>,
+    /// EC2 tags whose value is a node's name.
+    #[serde(deserialize_with = "one_or_many")]
+    pub name_tags: Vec<String>,
+    timezone: Option<Scalar<Tz>>,
+    date_order: Option<DateOrder>,
+    pub aws: AwsSettings,
+}
+
+impl NodeSource {
+    pub fn dates(&self) -> DateStyle {
+        DateStyle { zone: self.timezone.map(|zone| zone.0), order: self.date_order }
+    }
+
+    pub(super) fn resolve(&mut self, folder: &Path, aws: &AwsSettings) {
+        self.path.iter_mut().for_each(|path| resolve_location(path, folder));
+        self.aws.inherit(aws);
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        ensure!(self.path.is_some() != self.ec2.0, "set exactly one of path and ec2 = true");
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! The shapes that settings share.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Deserializer};
+
+use crate::text::parse_scalar;
+
+/// A number, switch, date or name that may be written bare or in quotes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scalar<T>(pub T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Scalar<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written: String = parse_scalar(deserializer)?;
+        written.parse().map(Self).map_err(|error: T::Err| {
+            let reason = error.to_string();
+            serde::de::Error::custom(if reason.contains(&written) { reason } else { format!("{written:?}: {reason}") })
+        })
+    }
+}
+
+/// One text, or a list of them.
+pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let values = match toml::Value::deserialize(deserializer)? {
+        toml::Value::Array(values) => values,
+        single => vec![single],
+    };
+    values.into_iter().map(|value| parse_scalar(value).map_err(serde::de::Error::custom)).collect()
+}
+
+pub fn validate_each<T>(section: &str, entries: &[T], validate: impl Fn(&T) -> Result<()>) -> Result<()> {
+    (1..).zip(entries).try_for_each(|(number, entry)| validate(entry).with_context(|| format!("[[{section}]] number {number}")))
+}
+
+pub fn ensure_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for name in names {
+        ensure!(seen.insert(name.to_lowercase()), "two {what} are named {name:?}; give each its own name");
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! One row of a bill, whatever the file's format.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::dates::DateStyle;
+use crate::ingest::numbers::Amounts;
+use crate::money::Money;
+use crate::text::quoted;
+use crate::time::Time;
+
+pub trait Row {
+    /// Appends bytes that are equal for two rows only if their cells in this column are.
+    fn identify(&self, column: usize, identity: &mut Vec<u8>);
+
+    fn text(&self, column: usize) -> Cow<'_, str>;
+
+    fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
+        parser.amount(&self.text(column))
+    }
+
+    fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
+        parser.time(&self.text(column))
+    }
+
+    fn map(&self, column: usize) -> Result<Vec<(String, String)>> {
+        json_map(&self.text(column))
+    }
+}
+
+/// Reads the amounts and times that a file gives as text.
+pub struct Parser {
+    pub amounts: Amounts,
+    pub dates: DateStyle,
+}
+
+/// FOCUS files write their nulls out.
+pub fn is_null(text: &str) -> bool {
+    text.is_empty() || text.eq_ignore_ascii_case("null")
+}
+
+impl Parser {
+    pub fn amount(&mut self, text: &str) -> Result<Option<Money>> {
+        if is_null(text) {
+            return Ok(None);
+        }
+        self.amounts.parse(text).map(Some).with_context(|| not_an_amount(&quoted(text)))
+    }
+
+    pub fn time(&self, text: &str) -> Result<Option<Time>> {
+        (!is_null(text)).then(|| self.dates.parse(text)).transpose()
+    }
+}
+
+pub fn not_an_amount(value: &dyn std::fmt::Display) -> String {
+    format!("{value} is not an amount; correct it, or fetch the file again")
+}
+
+pub fn json_map(text: &str) -> Result<Vec<(String, String)>> {
+    if is_null(text) {
+        return Ok(Vec::new());
+    }
+    // Azure's older exports leave out the braces.
+    let json = if text.starts_with('"') { Cow::Owned(format!("{{{text}}}")) } else { text.into() };
+    let map: BTreeMap<String, Value> =
+        serde_json::from_str(&json).ok().with_context(|| format!("{} is not a JSON object; fetch the file again", quoted(text)))?;
+    let pairs = map.into_iter().filter_map(|(key, value)| match value {
+        Value::Null => None,
+        Value::String(text) => Some((key, text)),
+        other => Some((key, other.to_string())),
+    });
+    Ok(pairs.collect())
+}

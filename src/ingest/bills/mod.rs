@@ -1,0 +1,82 @@
+//! Bills: legacy CUR, CUR 2.0 and FOCUS. Each payer's month is replaced as a whole, or not at all.
+
+mod cells;
+mod columns;
+pub(super) mod csv;
+pub(super) mod deliveries;
+mod layout;
+mod parquet;
+pub(super) mod reduce;
+pub(super) mod source;
+mod subject;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::{Ingest, Report};
+use crate::state::Bill;
+use reduce::BillKey;
+use source::Source;
+
+pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
+    let (catalog, stored) = (ingest.config.catalog()?, ingest.state.bills()?);
+    let mut offers: BTreeMap<BillKey, Vec<(String, Bill)>> = BTreeMap::new();
+    for settings in &ingest.config.bills {
+        let found = match (Source { ingest, settings, catalog: &catalog, stored: &stored }).read() {
+            Ok(found) => found,
+            Err(error) => {
+                report.fail(&error);
+                continue;
+            }
+        };
+        if found.bills.is_empty() && found.failures.is_empty() {
+            if found.saw_a_bill || stored.iter().any(|bill| bill.source == settings.path) {
+                tracing::warn!("{} holds no bill rows now; the months that were read before are kept", settings.path);
+                report.read_anything = true;
+            } else {
+                report.failures.push(format!("{} holds no bill; give the folder of a Cost and Usage Report or FOCUS export", settings.path));
+            }
+        }
+        report.failures.extend(found.failures);
+        for (origin, bill) in found.bills {
+            offers.entry((bill.payer.clone(), bill.month)).or_default().push((origin, bill));
+        }
+    }
+
+    let mut bills = Vec::new();
+    for ((payer, month), mut offers) in offers {
+        if let [(first, _), (second, _), ..] = &offers[..] {
+            report.failures.push(format!("{first} and {second} both hold the bill of payer {payer} for {month}; keep only one of them in [[bills]]"));
+        } else {
+            bills.extend(offers.pop().map(|(_, bill)| bill));
+        }
+    }
+    keep_one_currency(&mut bills, &stored, report);
+    report.read_anything |= !bills.is_empty();
+
+    // A bill without a payer goes by its source's name. If that source is gone, it has moved, and must not count twice.
+    let has_moved = |old: &&Bill| {
+        let is_configured = ingest.config.bills.iter().any(|source| source.name == old.payer);
+        !old.totals().names_payer && !is_configured && bills.iter().any(|new| new.month == old.month && !new.totals().names_payer)
+    };
+    let moved = stored.iter().filter(has_moved).map(|old| Bill { parts: Vec::new(), ..old.clone() });
+    let changes: Vec<Bill> = moved.chain(bills.iter().filter(|bill| !stored.contains(bill)).cloned()).collect();
+    ingest.state.transaction(|| changes.iter().try_for_each(|bill| ingest.state.replace_bill(bill)))
+}
+
+/// Refuses the bills that would put a second currency in the ledger.
+fn keep_one_currency(bills: &mut Vec<Bill>, stored: &[Bill], report: &mut Report) {
+    let currencies = |bills: &mut dyn Iterator<Item = &Bill>| -> BTreeMap<String, String> {
+        let place = |bill: &Bill| format!("{} in {}", bill.month, bill.source);
+        bills.flat_map(|bill| bill.totals().currencies.into_iter().map(move |currency| (currency, place(bill)))).collect()
+    };
+    let is_replaced = |old: &&Bill| bills.iter().any(|new| (&new.payer, new.month) == (&old.payer, old.month));
+    let all = currencies(&mut stored.iter().filter(|old| !is_replaced(old)).chain(bills.iter()));
+    if all.len() > 1 {
+        let established: BTreeSet<String> = currencies(&mut stored.iter()).into_keys().collect();
+        bills.retain(|bill| bill.totals().currencies.is_subset(&established));
+        let named: Vec<String> = all.iter().map(|(currency, place)| format!("{currency} ({place})")).collect();
+        report.failures.push(format!("the bills mix currencies: {}; keep each currency in a data folder of its own", named.join(" and ")));
+    }
+}

@@ -1,0 +1,262 @@
+//! Reading one source of bills into whole months. A month with any doubt about one of its files is left out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::deliveries::{Deliveries, Delivery};
+use super::reduce::{BillKey, Reducer};
+use super::{csv, layout, parquet};
+use crate::catalog::Catalog;
+use crate::config::BillSource;
+use crate::digest::Digest;
+use crate::ingest::Ingest;
+use crate::ingest::store::{Object, Store};
+use crate::ingest::stream;
+use crate::lake::Lake;
+use crate::progress;
+use crate::runtime::in_parallel;
+use crate::state::{Bill, BillPart};
+use crate::text::counted;
+use crate::time::Time;
+
+/// Raise this when the reader stores something new, so that files that still exist are read again.
+const READER: &str = "1";
+const READS: usize = 3;
+/// AWS overwrites a month's files one by one, and its manifest last. That takes less than this many seconds.
+const DELIVERY_SECONDS: i64 = 15 * 60;
+
+type Parts = BTreeMap<BillKey, BillPart>;
+
+/// How a file turned out.
+#[derive(Clone)]
+enum Chunk {
+    Rows(Parts),
+    NotABill,
+    /// With the months that its rows had named by then.
+    Failed(String, BTreeSet<BillKey>),
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// Each with the manifest or path that it came from.
+    pub bills: Vec<(String, Bill)>,
+    pub failures: Vec<String>,
+    pub saw_a_bill: bool,
+}
+
+pub struct Source<'a> {
+    pub ingest: &'a Ingest<'a>,
+    pub settings: &'a BillSource,
+    pub catalog: &'a Catalog,
+    pub stored: &'a [Bill],
+}
+
+impl Source<'_> {
+    /// Lists, reads, and lists again. If anything moved in between, it starts over, so that deliveries are never mixed.
+    pub fn read(&self) -> Result<Found> {
+        let store = Store::open(&self.settings.path, &self.settings.aws);
+        let mut chunks = self.stored_chunks();
+        let mut objects = list(&store, &self.settings.path)?;
+        for _ in 0..READS {
+            let deliveries = Deliveries::find(&store, &objects, self.ingest.state);
+            let named = deliveries.named.iter().flat_map(|delivery| delivery.files.iter().flatten());
+            let fetched = self.fetch(&store, named.chain(&deliveries.loose).copied().collect(), &mut chunks)?;
+            let is_doubtful = fetched || deliveries.named.iter().any(|delivery| delivery.files.is_err());
+            let listed_again = if is_doubtful { list(&store, &self.settings.path)? } else { objects.clone() };
+            if listed_again == objects {
+                return Ok(self.assemble(&store, deliveries, &chunks));
+            }
+            tracing::info!("{} changed while it was being read; reading it again", self.settings.path);
+            chunks.retain(|_, chunk| !matches!(chunk, Chunk::Failed(..)));
+            objects = listed_again;
+        }
+        bail!("{} changed each of the {READS} times that it was read; the next run tries again", self.settings.path)
+    }
+
+    /// The object's version together with the settings that change how it is read.
+    fn version(&self, object: &Object) -> String {
+        let mut digest = Digest::of([READER, &object.version, &self.settings.name, &format!("{:?}", self.settings.dates())]);
+        self.catalog.types().for_each(|(name, _)| digest.add(name));
+        digest.fingerprint()
+    }
+
+    fn identity(&self, object: &Object) -> (String, String) {
+        (object.name.clone(), self.version(object))
+    }
+
+    /// The files whose every part is still in the lake, by name and version.
+    fn stored_chunks(&self) -> BTreeMap<(String, String), Chunk> {
+        let mut files: BTreeMap<_, Parts> = BTreeMap::new();
+        for bill in self.stored {
+            for part in &bill.parts {
+                let parts = files.entry((part.object.clone(), part.version.clone())).or_default();
+                parts.insert((bill.payer.clone(), bill.month), part.clone());
+            }
+        }
+        files.retain(|_, parts| parts.values().all(|part| part.parts_in_object == parts.len()));
+        files.into_iter().map(|(identity, parts)| (identity, Chunk::Rows(parts))).collect()
+    }
+
+    /// Reads the files that are not known yet. Returns whether there were any.
+    fn fetch(&self, store: &Store, mut wanted: Vec<&Object>, chunks: &mut BTreeMap<(String, String), Chunk>) -> Result<bool> {
+        let state = self.ingest.state;
+        let mark = |object: &Object| format!("rowless {}", object.name);
+        for object in &wanted {
+            if let Some((_, is_bill)) = state.mark::<(String, bool)>(&mark(object))?.filter(|(version, _)| *version == self.version(object)) {
+                chunks.insert(self.identity(object), if is_bill { Chunk::Rows(Parts::new()) } else { Chunk::NotABill });
+            }
+        }
+        wanted.retain(|object| !chunks.contains_key(&self.identity(object)));
+        let jobs: Vec<_> = wanted.iter().map(|object| (*object, self.version(object))).collect();
+        let bar = progress::step(format!("Reading {}", counted(jobs.len(), "bill file")), jobs.len());
+        let (lake, catalog, settings) = (self.ingest.lake, self.catalog, self.settings);
+        let read = in_parallel(&jobs, store.readers(), |(object, version)| {
+            let chunk = read_chunk(store, object, version, lake, catalog, settings);
+            bar.inc(1);
+            chunk
+        });
+        for ((object, version), chunk) in jobs.iter().zip(read) {
+            match &chunk {
+                Chunk::Rows(parts) if parts.is_empty() => state.set_mark(&mark(object), &(version, true))?,
+                Chunk::NotABill => {
+                    tracing::warn!("{} has no billing columns, and is left out", object.name);
+                    state.set_mark(&mark(object), &(version, false))?;
+                }
+                _ => {}
+            }
+            chunks.insert(self.identity(object), chunk);
+        }
+        Ok(!jobs.is_empty())
+    }
+
+    fn assemble(&self, store: &Store, deliveries: Deliveries<'_>, chunks: &BTreeMap<(String, String), Chunk>) -> Found {
+        let chunk = |object: &Object| chunks.get(&self.identity(object)).unwrap_or(&Chunk::NotABill);
+        let mut found = Found { saw_a_bill: !deliveries.named.is_empty(), ..Found::default() };
+        let mut months_in_doubt = BTreeSet::new();
+        for delivery in &deliveries.named {
+            match self.whole_delivery(store, delivery, &chunk) {
+                Ok(bills) => found.bills.extend(bills.into_iter().map(|bill| (delivery.manifest.name.clone(), bill))),
+                Err(error) => {
+                    months_in_doubt.extend(delivery.month);
+                    found.failures.push(format!("{error:#}"));
+                }
+            }
+        }
+
+        let mut loose = self.bills_of(deliveries.loose.iter().filter_map(|object| match chunk(object) {
+            Chunk::Rows(parts) => Some(parts),
+            _ => None,
+        }));
+        loose.retain(|bill| !months_in_doubt.contains(&bill.month));
+        loose.retain(|bill| !found.bills.iter().any(|(_, named)| (&named.payer, named.month) == (&bill.payer, bill.month)));
+        for object in deliveries.loose {
+            found.saw_a_bill |= !matches!(chunk(object), Chunk::NotABill);
+            if let Chunk::Failed(message, seen) = chunk(object) {
+                found.failures.push(message.clone());
+                loose.retain(|bill| !self.may_lack(bill, object, seen));
+            }
+        }
+        found.bills.extend(loose.into_iter().map(|bill| (self.settings.path.clone(), bill)));
+        found
+    }
+
+    fn whole_delivery<'c>(&self, store: &Store, delivery: &Delivery<'_>, chunk: &impl Fn(&Object) -> &'c Chunk) -> Result<Vec<Bill>> {
+        let files = delivery.files.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let mut all = Vec::new();
+        for object in files {
+            match chunk(object) {
+                Chunk::Rows(parts) => all.push(parts),
+                Chunk::NotABill => bail!("{} is named by its manifest but has no billing columns; fetch it again", object.name),
+                Chunk::Failed(message, _) => bail!("{message}"),
+            }
+        }
+        let bills = self.bills_of(all.into_iter());
+        let rows: i64 = bills.iter().map(|bill| bill.totals().rows).sum();
+        if let Some(stated) = delivery.row_count {
+            let name = &delivery.manifest.name;
+            ensure!(rows == stated, "{name} gives a rowCount of {stated}, but its files hold {rows} rows; fetch the delivery again");
+        }
+        // Only in S3 do the times say in which order AWS wrote.
+        let is_new = |object: &&Object| !self.stored.iter().flat_map(|bill| &bill.parts).any(|part| part.object == object.name && part.version == self.version(object));
+        let overtakes = |object: &&Object| object.modified > delivery.manifest.modified && Time::now() - object.modified < DELIVERY_SECONDS;
+        let newest = files.iter().find(|object| overtakes(object) && is_new(object));
+        let is_under_way = matches!(store, Store::S3(_)) && files.iter().any(|object| object.modified < delivery.manifest.modified && !is_new(object));
+        if let Some(object) = newest.filter(|_| is_under_way) {
+            bail!("{} is newer than its manifest, so a delivery is under way; the next run reads it", object.name);
+        }
+        Ok(bills)
+    }
+
+    fn bills_of<'p>(&self, files: impl Iterator<Item = &'p Parts>) -> Vec<Bill> {
+        let mut bills: BTreeMap<&BillKey, Vec<BillPart>> = BTreeMap::new();
+        for (key, part) in files.flatten() {
+            bills.entry(key).or_default().push(part.clone());
+        }
+        let bill = |((payer, month), parts): (&BillKey, _)| Bill { payer: payer.clone(), month: *month, source: self.settings.path.clone(), parts };
+        bills.into_iter().map(bill).collect()
+    }
+
+    /// Whether an unreadable file may hold rows of this bill.
+    fn may_lack(&self, bill: &Bill, unreadable: &Object, seen: &BTreeSet<BillKey>) -> bool {
+        let held_before = self.stored.iter().filter(|old| old.parts.iter().any(|part| part.object == unreadable.name));
+        let known: BTreeSet<BillKey> = held_before.map(|old| (old.payer.clone(), old.month)).chain(seen.iter().cloned()).collect();
+        if !known.is_empty() {
+            return known.contains(&(bill.payer.clone(), bill.month));
+        }
+        let is_neighbour = bill.parts.iter().any(|part| layout::is_under(&part.object, unreadable.folder()));
+        is_neighbour && layout::may_be_of(&unreadable.name, bill.month)
+    }
+}
+
+/// A manifest given as the path stands for its whole delivery.
+pub fn list(store: &Store, location: &str) -> Result<Vec<Object>> {
+    let objects = store.list(location)?;
+    match &objects[..] {
+        [manifest] if manifest.name == location && layout::is_manifest(manifest) => {
+            let folder = layout::period_folder(location);
+            let mut around = store.list(folder.as_ref().map_or(manifest.folder(), |folder| folder.export_root))?;
+            let month = |object: &Object| layout::period_folder(&object.name).map(|folder| folder.month);
+            around.retain(|object| object == manifest || !layout::is_manifest(object) && month(object) == month(manifest));
+            Ok(around)
+        }
+        _ => Ok(objects),
+    }
+}
+
+fn read_chunk(store: &Store, object: &Object, version: &str, lake: &Lake, catalog: &Catalog, settings: &BillSource) -> Chunk {
+    let mut reducer = Reducer::new(lake, catalog, &settings.name);
+    let mut read = || {
+        if object.size == 0 {
+            return Ok(true);
+        }
+        if is_parquet(store, object)? {
+            return parquet::read(store, object, settings.dates(), &mut reducer);
+        }
+        let mut is_bill = false;
+        stream::each_text(store, object, |text| {
+            is_bill |= text.is_blank() || csv::read(text, settings.dates(), &mut reducer)?;
+            Ok(())
+        })?;
+        Ok(is_bill)
+    };
+    // The Parquet decoder panics on some damaged files.
+    let outcome = catch_unwind(AssertUnwindSafe(&mut read)).unwrap_or_else(|_| Err(anyhow!("it is damaged; fetch it again")));
+    let seen = reducer.keys();
+    match outcome.and_then(|is_bill| is_bill.then(|| reducer.finish(object, version)).transpose()) {
+        Ok(Some(parts)) => Chunk::Rows(parts),
+        Ok(None) => Chunk::NotABill,
+        Err(error) => Chunk::Failed(format!("cannot read the bill {}: {error:#}", object.name), seen),
+    }
+}
+
+fn is_parquet(store: &Store, object: &Object) -> Result<bool> {
+    let name = object.name.to_lowercase();
+    let mut start = Vec::new();
+    if ![".parquet", ".csv", ".gz", ".zip"].iter().any(|ending| name.ends_with(ending)) {
+        store.reader(object)?.take(4).read_to_end(&mut start)?;
+    }
+    Ok(start == b"PAR1" || object.file_name().to_lowercase().rsplit('.').next() == Some("parquet"))
+}

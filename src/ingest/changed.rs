@@ -1,0 +1,102 @@
+//! Reading only the telemetry, job and node files that are new or have changed.
+
+use anyhow::{Context, Result};
+
+use super::store::{Object, Store};
+use super::stream::{self, Text};
+use super::{Ingest, Report};
+use crate::config::AwsSettings;
+use crate::digest::Digest;
+use crate::progress;
+use crate::runtime::{cores, in_parallel};
+use crate::state::{Skipped, State};
+use crate::text::counted;
+
+/// Raise this when a reader learns something new, so that files that still exist are read again.
+const READERS: &str = "1";
+/// Notes and pictures that people keep beside their data.
+const NEVER_DATA: [&str; 8] = [".md", ".toml", ".yaml", ".yml", ".sh", ".py", ".png", ".pdf"];
+
+pub struct Files<'a> {
+    pub kind: &'static str,
+    pub location: &'a str,
+    pub aws: &'a AwsSettings,
+    /// The settings that change how the files are read.
+    pub settings: String,
+}
+
+/// A file that has been read. It counts as such only once its rows are stored and `record` is called.
+pub struct Receipt {
+    pub kind: &'static str,
+    pub name: String,
+    pub version: String,
+    pub skipped: Skipped,
+}
+
+impl Receipt {
+    pub fn announce(&self, report: &mut Report) {
+        report.read_anything = true;
+        report.skipped += self.skipped.count;
+        if let Some(example) = &self.skipped.example {
+            tracing::warn!("{}: skipped {}; the first: {example}", self.name, counted(self.skipped.count, "item"));
+        }
+    }
+
+    pub fn record(&self, state: &State) -> Result<()> {
+        state.record_input(self.kind, &self.name, &self.version, &self.skipped)
+    }
+}
+
+impl Files<'_> {
+    /// Gives each changed file's text to `read`, and the result of each that was read to its end to `keep`.
+    pub fn read<T: Default + Send>(
+        &self,
+        ingest: &Ingest<'_>,
+        report: &mut Report,
+        read: impl Fn(Text<'_>, &mut T, &mut Skipped) -> Result<()> + Sync,
+        mut keep: impl FnMut(&str, T) -> Result<()>,
+    ) -> Result<Vec<Receipt>> {
+        let store = Store::open(self.location, self.aws);
+        let mut objects = match store.list(self.location) {
+            Ok(objects) => objects,
+            Err(error) => {
+                report.fail(&error);
+                return Ok(Vec::new());
+            }
+        };
+        objects.retain(|object| !NEVER_DATA.iter().any(|ending| object.name.to_lowercase().ends_with(ending)));
+        if objects.is_empty() {
+            tracing::warn!("{} holds no files", self.location);
+        }
+        let known = ingest.state.input_versions(self.kind)?;
+        let version = |object: &Object| Digest::of([READERS, &self.settings, &object.version]).fingerprint();
+        let (unchanged, changed): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|object| known.get(&object.name) == Some(&version(object)));
+        report.read_anything |= !unchanged.is_empty();
+
+        let bar = progress::step(format!("Reading {} of {}", counted(changed.len(), "file"), self.kind), changed.len());
+        let mut receipts = Vec::new();
+        // A few files at a time, so that memory does not grow with the folder.
+        for objects in changed.chunks(cores().min(8)) {
+            let results = in_parallel(objects, objects.len(), |object| {
+                let (mut rows, mut skipped) = (T::default(), Skipped::default());
+                stream::each_text(&store, object, |text| read(text, &mut rows, &mut skipped))
+                    .with_context(|| format!("cannot read {}", object.name))?;
+                anyhow::Ok((rows, skipped))
+            });
+            for (object, result) in objects.iter().zip(results) {
+                bar.inc(1);
+                match result {
+                    Err(error) => report.fail(&error),
+                    Ok((rows, skipped)) => {
+                        keep(&object.name, rows)?;
+                        let receipt = Receipt { kind: self.kind, name: object.name.clone(), version: version(object), skipped };
+                        receipt.announce(report);
+                        receipts.push(receipt);
+                    }
+                }
+            }
+        }
+        Ok(receipts)
+    }
+}

@@ -1,0 +1,115 @@
+//! One attempt of a job, and how records of the same attempt become one.
+
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Attempt {
+    pub run_name: String,
+    pub started_at: Time,
+    /// For a running job, its start plus its elapsed time.
+    pub ended_at: Time,
+    pub submitted_at: Option<Time>,
+    /// `slurm`, or `list` for a CSV of runs.
+    pub scheduler: String,
+    pub cluster: String,
+    pub job_id: String,
+    pub raw_job_id: String,
+    pub job_name: String,
+    pub user: String,
+    pub account: String,
+    pub partition: String,
+    pub status: String,
+    pub exit_code: String,
+    pub gpus: Option<i64>,
+    /// Names joined by commas.
+    pub nodes: String,
+    pub team: String,
+    pub project: String,
+    pub workload: String,
+    pub labels: String,
+}
+
+impl Attempt {
+    pub fn new(run_name: String, started_at: Time, ended_at: Time) -> Self {
+        let blank = String::new;
+        Self {
+            run_name,
+            started_at,
+            ended_at,
+            submitted_at: None,
+            scheduler: blank(),
+            cluster: blank(),
+            job_id: blank(),
+            raw_job_id: blank(),
+            job_name: blank(),
+            user: blank(),
+            account: blank(),
+            partition: blank(),
+            status: blank(),
+            exit_code: blank(),
+            gpus: None,
+            nodes: blank(),
+            team: blank(),
+            project: blank(),
+            workload: blank(),
+            labels: blank(),
+        }
+    }
+
+    /// Exports overlap, show a job while it runs and again when it has ended, or clip it to their window.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        if self.scheduler == "list" {
+            // A list may give one row for each node of a run.
+            return self.started_at == other.started_at && self.nodes == other.nodes;
+        }
+        let same_submission = self.submitted_at.zip(other.submitted_at).map(|(own, others)| own == others);
+        let overlap = self.ended_at.min(other.ended_at) - self.started_at.max(other.started_at);
+        let continues = same_submission == Some(true) && (self.status == other.status || self.is_running() || other.is_running());
+        self.started_at == other.started_at && same_submission != Some(false) || overlap > 0 || overlap == 0 && continues
+    }
+
+    /// Combines two records of one attempt; `newer` was read later.
+    pub fn merged(self, newer: Self) -> Self {
+        // A list's later row is a correction. Of Slurm's records, the one that knows the end knows the most.
+        let knowledge = |attempt: &Self| (!attempt.is_running(), attempt.scheduler != "list" || attempt.is_running(), attempt.ended_at);
+        let is_correction = newer.scheduler == "list" && !newer.is_running();
+        let (mut kept, other) = if is_correction || knowledge(&newer) >= knowledge(&self) { (newer, self) } else { (self, newer) };
+        kept.started_at = kept.started_at.min(other.started_at);
+        kept.submitted_at = kept.submitted_at.or(other.submitted_at);
+        kept.gpus = kept.gpus.or(other.gpus);
+        for (field, fallback) in [
+            (&mut kept.job_name, other.job_name),
+            (&mut kept.user, other.user),
+            (&mut kept.account, other.account),
+            (&mut kept.partition, other.partition),
+            (&mut kept.nodes, other.nodes),
+        ] {
+            if field.is_empty() {
+                *field = fallback;
+            }
+        }
+        kept
+    }
+
+    fn is_running(&self) -> bool {
+        self.status == "running"
+    }
+}
+
+/// The ledger's status for a scheduler's or tracker's state, which `sacct` may cut short with a `+`.
+pub fn status(state: &str) -> Option<&'static str> {
+    const STATES: [(&str, &[&str]); 8] = [
+        ("completed", &["completed", "resizing", "succeeded", "success", "finished", "done"]),
+        ("running", &["running", "suspended", "completing", "configuring", "inprogress"]),
+        ("failed", &["failed", "crashed", "error"]),
+        ("cancelled", &["cancelled", "canceled", "revoked", "killed", "stopped"]),
+        ("timeout", &["timeout", "deadline"]),
+        ("out_of_memory", &["outofmemory", "oom", "oomkilled"]),
+        ("preempted", &["preempted", "requeued", "evicted"]),
+        ("node_failure", &["nodefail", "nodefailure", "bootfail"]),
+    ];
+    let word = state.to_lowercase();
+    let key = crate::text::column_key(word.split(" by ").next().unwrap_or_default());
+    let is_meant = |name: &&str| *name == key || state.ends_with('+') && key.len() > 2 && (name.starts_with(&key) || key.starts_with(name));
+    STATES.iter().find(|(_, names)| names.iter().any(is_meant)).map(|(status, _)| *status)
+}

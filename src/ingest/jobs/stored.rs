@@ -1,0 +1,113 @@
+//! Job attempts in the lake, a file for each month of submission.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use super::Attempt;
+use crate::digest::Digest;
+use crate::lake::datasets::JOB_ATTEMPTS;
+use crate::lake::{Cells, Lake, RowWriter};
+use crate::row;
+use crate::state::{Files, Partition};
+use crate::time::{Month, Time};
+
+/// Writes the months that `new` touches again, with each attempt once.
+pub fn merge(lake: &Lake, files: &Files, new: Vec<Attempt>) -> Result<Vec<Partition>> {
+    let Some((from, until)) = span(&new) else { return Ok(Vec::new()) };
+    // An export without submit times files an attempt under another month, so every month that overlaps is merged.
+    let is_touched = |partition: &&Partition| {
+        let filed_here = || new.iter().any(|attempt| month_of(attempt).to_string() == partition.key);
+        partition.first_at <= until && partition.last_at >= from || filed_here()
+    };
+    let mut months: BTreeMap<String, Vec<Attempt>> = BTreeMap::new();
+    let mut runs: BTreeMap<String, Vec<Attempt>> = BTreeMap::new();
+    for partition in files.partitions(JOB_ATTEMPTS.name).filter(is_touched) {
+        months.insert(partition.key.clone(), Vec::new());
+        for file in &partition.files {
+            for cells in Cells::each(&lake.read(file)?) {
+                let attempt = from_cells(&cells).with_context(|| format!("{} holds a job without times", file.0))?;
+                runs.entry(attempt.run_name.clone()).or_default().push(attempt);
+            }
+        }
+    }
+    for mut attempt in new {
+        let known = runs.entry(attempt.run_name.clone()).or_default();
+        while let Some(at) = known.iter().position(|other| other.is_same_as(&attempt)) {
+            attempt = known.swap_remove(at).merged(attempt);
+        }
+        known.push(attempt);
+    }
+    for attempt in runs.into_values().flatten() {
+        months.entry(month_of(&attempt).to_string()).or_default().push(attempt);
+    }
+    months.into_iter().map(|(key, attempts)| write(lake, &key, attempts)).collect()
+}
+
+fn month_of(attempt: &Attempt) -> Month {
+    attempt.submitted_at.unwrap_or(attempt.started_at).month()
+}
+
+fn span(attempts: &[Attempt]) -> Option<(Time, Time)> {
+    let first = attempts.iter().map(|attempt| attempt.started_at).min()?;
+    Some((first, attempts.iter().map(|attempt| attempt.ended_at).max()? + 1))
+}
+
+fn write(lake: &Lake, key: &str, mut attempts: Vec<Attempt>) -> Result<Partition> {
+    attempts.sort();
+    let mut writer = RowWriter::new(lake, &JOB_ATTEMPTS)?;
+    for job in &attempts {
+        let times = format!("{:?} {:?}", job.started_at.seconds(), job.submitted_at.map(Time::seconds));
+        writer.push(row![
+            Digest::of([&job.run_name, &times, &job.nodes]).id(),
+            &job.run_name,
+            &job.scheduler,
+            &job.cluster,
+            &job.job_id,
+            &job.raw_job_id,
+            &job.job_name,
+            &job.user,
+            &job.account,
+            &job.partition,
+            &job.status,
+            &job.exit_code,
+            job.submitted_at,
+            job.started_at,
+            job.ended_at,
+            job.gpus,
+            &job.nodes,
+            &job.team,
+            &job.project,
+            &job.workload,
+            &job.labels,
+        ])?;
+    }
+    let span = span(&attempts).unwrap_or((Time::EARLIEST, Time::EARLIEST));
+    Ok(Partition::new(JOB_ATTEMPTS.name, key, writer.finish(key)?, span))
+}
+
+fn from_cells(cells: &Cells<'_>) -> Option<Attempt> {
+    let text = |name: &str| cells.text(name).to_owned();
+    Some(Attempt {
+        run_name: text("run_name"),
+        started_at: cells.time("started_at")?,
+        ended_at: cells.time("ended_at")?,
+        submitted_at: cells.time("submitted_at"),
+        scheduler: text("scheduler"),
+        cluster: text("cluster"),
+        job_id: text("job_id"),
+        raw_job_id: text("raw_job_id"),
+        job_name: text("job_name"),
+        user: text("job_user"),
+        account: text("account"),
+        partition: text("job_partition"),
+        status: text("status"),
+        exit_code: text("exit_code"),
+        gpus: cells.int("gpus"),
+        nodes: text("nodes"),
+        team: text("team"),
+        project: text("project"),
+        workload: text("workload"),
+        labels: text("labels"),
+    })
+}

@@ -1,0 +1,69 @@
+//! Outside formats into the lake. A source that cannot be read is reported, and the others go on.
+
+mod bills;
+mod changed;
+mod jobs;
+mod json;
+mod machines;
+pub mod nodes;
+mod numbers;
+pub mod probe;
+mod store;
+mod stream;
+mod table;
+mod telemetry;
+
+#[cfg(test)]
+mod any_text;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::lake::Lake;
+use crate::state::State;
+use crate::time::Time;
+
+pub struct Ingest<'a> {
+    pub config: &'a Config,
+    pub lake: &'a Lake,
+    pub state: &'a State,
+    /// Live sources are read up to this moment.
+    pub until: Time,
+}
+
+#[derive(Debug, Default)]
+pub struct Report {
+    /// One message for each thing that could not be read.
+    pub failures: Vec<String>,
+    /// Whether any input was read, or found unchanged.
+    pub read_anything: bool,
+    /// Telemetry readings, and job and node lines, that were not usable.
+    pub skipped: i64,
+}
+
+impl Report {
+    fn fail(&mut self, error: &anyhow::Error) {
+        self.failures.push(format!("{error:#}"));
+    }
+
+    /// Notes how one source went.
+    fn settle(&mut self, outcome: Result<()>) {
+        match outcome {
+            Ok(()) => self.read_anything = true,
+            Err(error) => self.fail(&error),
+        }
+    }
+}
+
+impl Ingest<'_> {
+    /// An error is a fault of the data folder; faults of the sources are in the report.
+    pub fn run(&self) -> Result<Report> {
+        let mut report = Report::default();
+        // Telemetry comes first because its servers forget, while a bill can be read again.
+        telemetry::ingest(self, &mut report)?;
+        jobs::ingest(self, &mut report)?;
+        nodes::ingest(self, &mut report)?;
+        bills::ingest(self, &mut report)?;
+        Ok(report)
+    }
+}

@@ -1,0 +1,98 @@
+//! The node map: from CSV files, and from EC2's list of instances.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::changed::Files;
+use super::machines::machine_id;
+use super::stream::Text;
+use super::table::{Header, Records, position};
+use super::{Ingest, Report};
+use crate::aws::ec2;
+use crate::config::NodeSource;
+use crate::dates::{AmbiguousDate, DateStyle};
+use crate::digest::Digest;
+use crate::state::{NodeSpan, Skipped, State};
+use crate::time::Time;
+
+const NODE: [&str; 4] = ["node", "nodename", "hostname", "host"];
+const MACHINE: [&str; 3] = ["instanceid", "resourceid", "instance"];
+
+pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
+    for source in &ingest.config.nodes {
+        let Some(location) = &source.path else {
+            report.settle(sync(source, ingest.state).map(drop));
+            continue;
+        };
+        let dates = source.dates();
+        let files = Files { kind: "node maps", location, aws: &source.aws, settings: format!("{dates:?}") };
+        let receipts = files.read(
+            ingest,
+            report,
+            |text, spans, skipped| read_map(text, dates, spans, skipped),
+            |name, spans: Vec<NodeSpan>| ingest.state.transaction(|| ingest.state.record_node_file(name, &spans)),
+        )?;
+        ingest.state.transaction(|| receipts.iter().try_for_each(|receipt| receipt.record(ingest.state)))?;
+    }
+    Ok(())
+}
+
+pub(super) fn read_map(text: Text<'_>, dates: DateStyle, spans: &mut Vec<NodeSpan>, skipped: &mut Skipped) -> Result<()> {
+    if text.is_blank() {
+        return Ok(());
+    }
+    let header = Header::find(&text, |keys| position(keys, &NODE).is_some() && position(keys, &MACHINE).is_some())
+        .context("it is not a node map; its first line should be node,instance_id,start,end")?;
+    let dates = dates.informed_by(&text.sample());
+    let span = |cells: &[Cow<'_, str>]| {
+        let cell = |names: &[&str]| position(&header.keys, names).and_then(|at| cells.get(at)).filter(|cell| !cell.is_empty());
+        let time = |names: &[&str]| cell(names).map(|written| dates.parse(written)).transpose();
+        ensure!(cells.len() + 1 >= header.keys.len(), "it has {} cells where the header has {}", cells.len(), header.keys.len());
+        let span = NodeSpan {
+            node: cell(&NODE).context("the node is empty")?.to_lowercase(),
+            machine_id: machine_id(cell(&MACHINE).context("the instance id is empty")?),
+            start: time(&["start", "starttime", "from"])?.unwrap_or(Time::EARLIEST),
+            end: time(&["end", "endtime", "until", "to"])?,
+        };
+        ensure!(span.end.is_none_or(|end| end >= span.start), "it ends before it starts");
+        Ok(span)
+    };
+    Records::each_row(text, &header, |line, cells| {
+        match span(cells) {
+            Ok(span) => spans.push(span),
+            Err(error) if error.is::<AmbiguousDate>() => return Err(error.context(format!("line {line}"))),
+            Err(error) => skipped.add(|| format!("line {line}: {error}")),
+        }
+        Ok(())
+    })
+}
+
+pub struct Synced {
+    pub region: String,
+    pub instances: usize,
+    pub names_started: usize,
+    pub names_ended: usize,
+}
+
+/// Records the names of the instances that are running now.
+pub fn sync(source: &NodeSource, state: &State) -> Result<Synced> {
+    let (region, instances) = ec2::running_instances(&source.aws).context("cannot list EC2 instances")?;
+    let mut by_name: BTreeMap<String, Vec<NodeSpan>> = BTreeMap::new();
+    for instance in &instances {
+        let start = instance.launch_time.parse().map_err(|reason| anyhow!("{}: {reason}", instance.id))?;
+        let tagged = source.name_tags.iter().filter_map(|key| instance.tag(key));
+        let names = tagged.chain([instance.private_dns_name.as_str(), &instance.private_ip_address]);
+        for node in names.filter(|name| !name.is_empty()).map(str::to_lowercase) {
+            let span = NodeSpan { node: node.clone(), machine_id: instance.id.clone(), start, end: None };
+            by_name.entry(node).or_default().push(span);
+        }
+    }
+    // A name that several instances bear at once identifies none of them.
+    let unique = by_name.into_values().filter(|spans| spans.iter().all(|span| *span == spans[0]));
+    let running: Vec<NodeSpan> = unique.map(|mut spans| spans.swap_remove(0)).collect();
+    let origin = format!("ec2 {region} {}", Digest::of([format!("{:?}", source.aws)]).fingerprint());
+    let (names_started, names_ended) = state.transaction(|| state.record_running_nodes(&origin, &running, Time::now()))?;
+    Ok(Synced { region, instances: instances.len(), names_started, names_ended })
+}

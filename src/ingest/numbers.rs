@@ -1,0 +1,121 @@
+//! Amounts as spreadsheets write them: decimal commas, thousands separators, currency signs, brackets.
+
+use anyhow::{Result, bail};
+
+use crate::money::Money;
+use crate::text::quoted;
+
+/// Reads the amounts of one file. `1,234` and `1.234` each have two readings, and only the file's other amounts decide.
+#[derive(Default)]
+pub struct Amounts {
+    saw_decimal_point: bool,
+    saw_decimal_comma: bool,
+    doubtful_point: Option<String>,
+    doubtful_comma: Option<String>,
+}
+
+impl Amounts {
+    pub fn parse(&mut self, text: &str) -> Option<Money> {
+        if let Some(amount) = Money::parse(text.as_bytes()) {
+            if !(self.saw_decimal_point && self.doubtful_point.is_some()) {
+                self.note(text.trim_start_matches(['-', '+']), '.');
+            }
+            return Some(amount);
+        }
+        let (negative, digits) = undecorated(text);
+        let decimal = match (digits.rfind(','), digits.rfind('.')) {
+            (Some(comma), Some(point)) => if comma > point { ',' } else { '.' },
+            (Some(_), None) if digits.matches(',').count() == 1 => ',',
+            (None, Some(_)) if digits.matches('.').count() > 1 => ',',
+            _ => '.',
+        };
+        let (whole, fraction) = digits.split_once(decimal).unwrap_or((&digits, "0"));
+        let groups: Vec<&str> = whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
+        let is_grouped = (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
+        if groups.len() > 1 && !is_grouped || !digits.starts_with(|first: char| first.is_ascii_digit() || first == decimal) {
+            return None;
+        }
+        let sign = if negative { "-" } else { "" };
+        let point = if whole.contains(['e', 'E']) { String::new() } else { format!(".{fraction}") };
+        let amount = Money::parse(format!("{sign}{}{point}", groups.concat()).as_bytes())?;
+        self.note(&digits, decimal);
+        Some(amount)
+    }
+
+    /// Call at the end of the file: fails if any amount may have been misread.
+    pub fn confirm(&self) -> Result<()> {
+        let comma_is_decimal = self.saw_decimal_comma && !self.saw_decimal_point;
+        let comma = self.doubtful_comma.as_ref().filter(|_| !comma_is_decimal);
+        if let Some(text) = comma.or(self.doubtful_point.as_ref().filter(|_| self.saw_decimal_comma)) {
+            bail!(
+                "the amount {} is ambiguous: its separator could mark decimals or thousands; save the file without thousands separators",
+                quoted(text)
+            );
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, digits: &str, decimal: char) {
+        let Some((whole, fraction)) = digits.split_once(decimal) else { return };
+        let is_doubtful = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') && !fraction.contains(['e', 'E']);
+        let (seen, doubtful) = match decimal {
+            '.' => (&mut self.saw_decimal_point, &mut self.doubtful_point),
+            _ => (&mut self.saw_decimal_comma, &mut self.doubtful_comma),
+        };
+        if is_doubtful {
+            doubtful.get_or_insert_with(|| digits.to_owned());
+        } else {
+            *seen = true;
+        }
+    }
+}
+
+/// Whether the amount is negative, and what is left without its sign and currency.
+fn undecorated(text: &str) -> (bool, String) {
+    let bare = text.replace("US$", "").replace("USD", "").replace(['$', '€', '£', '¥'], "");
+    let bare = bare.trim();
+    let negated = bare.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
+    let negated = negated.or_else(|| bare.strip_prefix(['-', '−'])).or_else(|| bare.strip_suffix('-'));
+    (negated.is_some(), negated.unwrap_or(bare).trim().to_owned())
+}
+
+/// A reading such as `97`, `97 %` or `113,5 W`.
+pub fn reading(text: &str) -> Option<f64> {
+    let number = text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%' || letter.is_whitespace());
+    number.parse().or_else(|_| number.replace(',', ".").parse()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(texts: &[&str]) -> Result<Vec<String>> {
+        let mut amounts = Amounts::default();
+        let values = texts.iter().map(|text| amounts.parse(text).map_or("refused".to_owned(), |amount| amount.to_string())).collect();
+        amounts.confirm().map(|()| values)
+    }
+
+    #[test]
+    fn reads_each_way_of_writing_an_amount() {
+        for text in ["-1234.5", "-1,234.50", "-1.234,50", "-1 234,5", "($1,234.50)", "-$1,234.50", "1'234.50-", "-1,2345E+3"] {
+            assert_eq!(read(&[text]).unwrap(), ["-1234.5"], "{text}");
+        }
+        assert_eq!(read(&["1,234,567"]).unwrap(), ["1234567"]);
+    }
+
+    #[test]
+    fn the_rest_of_the_file_decides_a_doubtful_amount() {
+        assert_eq!(read(&["1,234", "0,5"]).unwrap(), ["1.234", "0.5"]);
+        assert_eq!(read(&["1.234", "7"]).unwrap(), ["1.234", "7"]);
+        for texts in [&["1,234"][..], &["1,234", "0.5"], &["1.234", "0,5"]] {
+            assert!(read(texts).unwrap_err().to_string().contains("ambiguous"), "{texts:?}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_only_looks_like_one() {
+        for text in ["12,34,56", "1.2.3", "--5", "$", "n/a", "#REF!", "1 2", "()"] {
+            assert_eq!(read(&[text]).unwrap(), ["refused"], "{text}");
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! GPU metrics in CloudWatch: the agent's on plain EC2, and SageMaker's for training jobs and endpoints.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::labels::{Labels, MACHINE};
+use super::metrics::{Metric, SAGEMAKER_UTILIZATION, SMI_MEMORY, SMI_POWER, SMI_UTILIZATION};
+use super::samples::Sink;
+use super::{Server, split_by_day};
+use crate::aws::cloudwatch::{self, CloudWatch};
+use crate::config::MetricSource;
+use crate::digest::Digest;
+use crate::state::State;
+use crate::time::{DAY, Time};
+
+/// How long CloudWatch keeps five-minute data.
+const KEPT_DAYS: i64 = 63;
+const TRAINING: &str = "/aws/sagemaker/TrainingJobs";
+const ENDPOINTS: &str = "/aws/sagemaker/Endpoints";
+/// SageMaker reports once a minute for each instance.
+const SAMPLES_PER_INSTANCE: f64 = 5.0;
+const STATISTICS: [&str; 4] = ["SampleCount", "Average", "Maximum", "Minimum"];
+
+pub struct Reader<'a> {
+    source: &'a MetricSource,
+    api: CloudWatch,
+    /// Each metric, and when it was last listed.
+    known: BTreeMap<cloudwatch::Metric, Time>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a MetricSource) -> Result<Self> {
+        Ok(Self { source, api: CloudWatch::new(&source.aws)?, known: BTreeMap::new() })
+    }
+}
+
+impl Server for Reader<'_> {
+    fn name(&self) -> String {
+        let mark = Digest::of([format!("{:?} {:?}", self.source.aws, self.source.namespace)]).fingerprint();
+        format!("CloudWatch in {} ({})", self.api.region(), &mark[..6])
+    }
+
+    /// Older metrics are not listed, so their instances could not be found.
+    fn default_backfill_days(&self) -> i64 {
+        14
+    }
+
+    fn windows(&mut self, from: Time, until: Time, state: &State) -> Result<Vec<(Time, Time)>> {
+        // A metric leaves the list two weeks after its last sample, so what was listed before is remembered.
+        let mark = format!("metrics of {}", self.name());
+        let remembered: Vec<(cloudwatch::Metric, Time)> = state.mark(&mark)?.unwrap_or_default();
+        self.known = remembered.into_iter().filter(|(_, listed_at)| *listed_at >= from).collect();
+        let agent = self.source.namespace.as_deref().unwrap_or("CWAgent");
+        let agents = [&SMI_UTILIZATION, &SMI_MEMORY, &SMI_POWER].map(|metric| (agent, metric.name));
+        for (namespace, name) in agents.into_iter().chain([(TRAINING, "GPUUtilization"), (ENDPOINTS, "GPUUtilization")]) {
+            let listed = self.api.list(namespace, name)?.into_iter().filter(|metric| describe(metric).is_some());
+            self.known.extend(listed.map(|metric| (metric, until)));
+        }
+        state.set_mark(&mark, &self.known.iter().collect::<Vec<_>>())?;
+        Ok(split_by_day(from.max(until - KEPT_DAYS * DAY), until).filter(|_| !self.known.is_empty()).collect())
+    }
+
+    fn read(&self, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
+        let queries: Vec<_> = self.known.keys().flat_map(|metric| STATISTICS.map(|statistic| (metric, statistic))).collect();
+        let answers = self.api.slots(&queries, from, until)?;
+        for (found, [counts, means, highs, lows]) in self.known.keys().zip(answers.as_chunks().0) {
+            let Some((metric, host, labels)) = describe(found) else { continue };
+            for (slot, &count) in counts.range(from..until).filter(|(_, count)| **count >= 1.0) {
+                let (Some(&mean), Some(&high), Some(&low)) = (means.get(slot), highs.get(slot), lows.get(slot)) else { continue };
+                // A bad sample cannot be taken out of the mean, so the slot goes with it: the sink drops and counts it.
+                let is_peak = metric.name == SMI_MEMORY.name;
+                let value = [high, low].into_iter().find(|extreme| !metric.accepts(*extreme)).unwrap_or(if is_peak { high } else { mean });
+                // An endpoint's instances share one metric. Each gets their mean.
+                let instances = if found.namespace == ENDPOINTS { (count / SAMPLES_PER_INSTANCE).ceil().min(1000.0) } else { 1.0 };
+                for instance in (1..).take_while(|number| f64::from(*number) <= instances) {
+                    let mut labels = labels.clone();
+                    labels.0.insert("host".to_owned(), if found.namespace == ENDPOINTS { format!("{host}/{instance}") } else { host.clone() });
+                    if let Some(track) = sink.track(metric, labels) {
+                        sink.add_all(&track, [(*slot, format!("{:.0}", count / instances).parse()?, value)])?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Our metric, the host and the labels. `None` for a roll-up over GPUs or hosts, which would count them twice.
+fn describe(found: &cloudwatch::Metric) -> Option<(&'static Metric, String, Labels)> {
+    let dimensions = Labels(found.dimensions.clone());
+    let sagemaker = |machine: String, host: String| Some((&SAGEMAKER_UTILIZATION, host, Labels::of([(MACHINE, machine.as_str())])));
+    match found.namespace.as_str() {
+        TRAINING => {
+            let host = dimensions.first(&["Host"])?;
+            sagemaker(format!("training-job/{}", host.split('/').next()?), host.to_owned())
+        }
+        ENDPOINTS if found.dimensions.len() == 2 => {
+            let endpoint = dimensions.first(&["EndpointName"])?;
+            sagemaker(format!("endpoint/{endpoint}"), format!("{endpoint}/{}", dimensions.first(&["VariantName"])?))
+        }
+        _ => {
+            let host = dimensions.first(&["index"]).and(dimensions.first(&["host", "InstanceId"]))?.to_owned();
+            Some((Metric::named(&found.name)?, host, dimensions))
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Merges new samples into the lake's days, and derives again what the SQL reads.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::samples::{Day, Samples, merge_repeats};
+use super::{kube, slots};
+use crate::lake::datasets::{self, Dataset};
+use crate::lake::{Lake, LakeFile, RowWriter, TableWriter};
+use crate::runtime::{cores, in_parallel};
+use crate::state::{Files, Partition};
+use crate::tags::TagSet;
+use crate::text::counted;
+use crate::time::{DAY, Time};
+use crate::progress;
+
+/// The writers of one day's derived datasets.
+pub struct Derived {
+    pub series: RowWriter,
+    pub readings: RowWriter,
+    pub pod_sightings: RowWriter,
+    pub pod_requests: RowWriter,
+    pub node_sightings: RowWriter,
+    pub label_sets: BTreeSet<TagSet>,
+}
+
+pub fn store(lake: &Lake, files: &Files, samples: Samples) -> Result<Vec<Partition>> {
+    let starts: Vec<Time> = samples.day_starts().into_iter().collect();
+    let bar = progress::step(format!("Storing {} of telemetry", counted(starts.len(), "day")), starts.len());
+    let stored = in_parallel(&starts, cores().min(4), |&start| {
+        let stored = store_day(lake, files, &samples, start);
+        bar.inc(1);
+        stored
+    });
+    drop(samples);
+    Ok(stored.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+fn store_day(lake: &Lake, files: &Files, samples: &Samples, start: Time) -> Result<Vec<Partition>> {
+    let key = start.date();
+    let mut day = Day::default();
+    for file in files.of(datasets::SAMPLES.name, &key) {
+        day.add_stored(&lake.read(&file)?)?;
+    }
+    samples.add_to(start, &mut day)?;
+    day.0.values_mut().for_each(merge_repeats);
+
+    let mut raw = TableWriter::new(lake, datasets::SAMPLES.name, datasets::SAMPLES.schema()?)?;
+    day.batches().try_for_each(|batch| raw.write(&batch?))?;
+
+    let writer = |dataset: &Dataset| RowWriter::new(lake, dataset);
+    let mut derived = Derived {
+        series: writer(&datasets::GPU_SERIES)?,
+        readings: writer(&datasets::GPU_READINGS)?,
+        pod_sightings: writer(&datasets::POD_SIGHTINGS)?,
+        pod_requests: writer(&datasets::POD_REQUESTS)?,
+        node_sightings: writer(&datasets::NODE_SIGHTINGS)?,
+        label_sets: BTreeSet::new(),
+    };
+    let measured = slots::derive(start, &day, &mut derived)?;
+    kube::derive(start, &day, &measured, &mut derived)?;
+    let mut labels = writer(&datasets::POD_LABELS)?;
+    derived.label_sets.iter().try_for_each(|set| labels.push_tags(set))?;
+
+    let partition = |dataset: &Dataset, file: Option<LakeFile>| Partition::new(dataset.name, &key, file, (start, start + DAY));
+    Ok(vec![
+        partition(&datasets::SAMPLES, raw.finish(&key)?),
+        partition(&datasets::GPU_SERIES, derived.series.finish(&key)?),
+        partition(&datasets::GPU_READINGS, derived.readings.finish(&key)?),
+        partition(&datasets::POD_SIGHTINGS, derived.pod_sightings.finish(&key)?),
+        partition(&datasets::POD_REQUESTS, derived.pod_requests.finish(&key)?),
+        partition(&datasets::NODE_SIGHTINGS, derived.node_sightings.finish(&key)?),
+        partition(&datasets::POD_LABELS, labels.finish(&key)?),
+    ])
+}

@@ -1,0 +1,50 @@
+//! Logs of `nvidia-smi dmon -o DT`.
+
+use anyhow::{Context, Result};
+
+use super::metrics::{SMI_MEMORY, SMI_POWER, SMI_UTILIZATION};
+use super::samples::Sink;
+use super::smi::Log;
+use crate::dates::DateStyle;
+use crate::ingest::stream::Text;
+use crate::ingest::table::position;
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split([' ', '\t', ',', ';', '#']).filter(|word| !word.is_empty())
+}
+
+/// The first of the two header lines. The second holds the units.
+fn column_names(line: &str) -> Option<Vec<String>> {
+    let names: Vec<String> = words(line.trim_start().strip_prefix('#')?).map(str::to_lowercase).collect();
+    (position(&names, &["gpu"]).is_some() && position(&names, &["sm", "pwr", "fb"]).is_some()).then_some(names)
+}
+
+pub fn is_dmon(text: &Text<'_>) -> bool {
+    text.sample().split(['\n', '\r']).take(60).any(|line| column_names(line).is_some())
+}
+
+pub fn read(text: Text<'_>, dates: DateStyle, sink: &mut Sink<'_>) -> Result<()> {
+    let mut log = Log::new(&text, dates);
+    let mut names = Vec::new();
+    text.each_line(|number, line| {
+        if let Some(header) = column_names(line) {
+            names = header;
+        }
+        let cells: Vec<&str> = words(line).collect();
+        if line.trim_start().starts_with('#') || cells.is_empty() || names.is_empty() {
+            return Ok(());
+        }
+        if cells.len() != names.len() {
+            sink.skipped.add(|| format!("line {number} has {} fields where the header has {}", cells.len(), names.len()));
+            return Ok(());
+        }
+        let cell = |name: &str| position(&names, &[name]).map(|at| cells[at]);
+        let (date, clock) = cell("date").zip(cell("time")).context("it has no dates and times; log with `nvidia-smi dmon -o DT`")?;
+        let Some(time) = log.time(number, &format!("{date} {clock}"), sink)? else { return Ok(()) };
+        for (metric, column) in [(&SMI_UTILIZATION, "sm"), (&SMI_MEMORY, "fb"), (&SMI_POWER, "pwr")] {
+            let gpu = ["", cell("gpu").unwrap_or_default(), ""];
+            cell(column).iter().try_for_each(|value| log.add(number, gpu, metric, time, value, sink))?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,142 @@
+//! GPU and Kubernetes telemetry. Every reader yields raw samples; these are merged by day, and slots derived from them.
+
+mod cloudwatch;
+mod days;
+mod dmon;
+mod kube;
+mod labels;
+mod metrics;
+mod prometheus;
+mod prometheus_json;
+mod samples;
+mod scrape;
+mod slots;
+mod smi;
+
+use anyhow::{Context, Result};
+
+use super::changed::{Files, Receipt};
+use super::stream::Text;
+use super::{Ingest, Report};
+use crate::config::MetricSource;
+use crate::lake::Lake;
+use crate::progress;
+use crate::state::{Skipped, State};
+use crate::text::counted;
+use crate::time::{DAY, HOUR, SLOT, Time};
+pub(super) use samples::Samples;
+use samples::Sink;
+
+/// Samples can reach a server this long after their time, so that much is read again.
+const LATE_SAMPLES: i64 = 6 * HOUR;
+
+/// A server that is asked for a span of time.
+trait Server {
+    /// Holds no secret, and tells two sources apart.
+    fn name(&self) -> String;
+    fn default_backfill_days(&self) -> i64;
+    /// The parts of the span that are worth asking for, oldest first, each within one day.
+    fn windows(&mut self, from: Time, until: Time, state: &State) -> Result<Vec<(Time, Time)>>;
+    /// Reads a whole window, or fails.
+    fn read(&self, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()>;
+}
+
+fn server(source: &MetricSource) -> Result<Box<dyn Server + '_>> {
+    Ok(match &source.prometheus {
+        Some(url) => Box::new(prometheus::Prometheus::new(url, source)?),
+        None => Box::new(cloudwatch::Reader::new(source)?),
+    })
+}
+
+pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
+    let mut samples = Samples::default();
+    let mut receipts = Vec::new();
+    let mut cursors = Vec::new();
+    for source in &ingest.config.metrics {
+        if let Some(location) = &source.path {
+            let settings = format!("{:?} {:?}", source.dates(), source.cluster);
+            receipts.extend(Files { kind: "telemetry", location, aws: &source.aws, settings }.read(
+                ingest,
+                report,
+                |text, found, skipped| read(text, source, ingest.lake, found, skipped),
+                |_, found| samples.absorb(found, ingest.lake),
+            )?);
+        } else if let Err(error) = read_live(ingest, source, &mut samples, &mut cursors).map(|receipt| {
+            receipt.announce(report);
+            receipts.push(receipt);
+        }) {
+            report.fail(&error);
+        }
+    }
+    let partitions = days::store(ingest.lake, &ingest.state.files()?, samples)?;
+    ingest.state.transaction(|| {
+        partitions.iter().try_for_each(|partition| ingest.state.replace_files(partition))?;
+        cursors.iter().try_for_each(|(mark, span)| ingest.state.set_mark(mark, span))?;
+        receipts.iter().try_for_each(|receipt| receipt.record(ingest.state))
+    })
+}
+
+/// Reads what is new, day by day. After a failure the days before it are kept, and the next run resumes there.
+fn read_live(
+    ingest: &Ingest<'_>,
+    source: &MetricSource,
+    samples: &mut Samples,
+    cursors: &mut Vec<(String, Time)>,
+) -> Result<Receipt> {
+    let mut server = server(source)?;
+    let name = server.name();
+    let backfill_days = source.backfill_days().unwrap_or(server.default_backfill_days());
+    let mark = format!("telemetry {name} {:?} {backfill_days}", source.cluster);
+    let until = ingest.until.floor(SLOT);
+    let read_until: Option<Time> = ingest.state.mark(&mark)?;
+    let from = read_until.map_or(until - backfill_days * DAY, |time| time.min(until) - LATE_SAMPLES);
+
+    let mut skipped = Skipped::default();
+    let windows = server.windows(from, until, ingest.state).with_context(|| format!("cannot read {name}"))?;
+    let bar = progress::step(format!("Reading {} from {name}", counted(windows.len(), "day")), windows.len());
+    for &(start, end) in &windows {
+        let mut found = Samples::default();
+        let mut sink = Sink { samples: &mut found, skipped: &mut skipped, lake: ingest.lake, cluster: source.cluster.as_deref() };
+        server.read(start, end, &mut sink).with_context(|| format!("cannot read {name} from {start}; the next run resumes there"))?;
+        samples.absorb(found, ingest.lake)?;
+        cursors.push((mark.clone(), end));
+        bar.inc(1);
+    }
+    if windows.is_empty() {
+        tracing::warn!("{name} holds no GPU metrics since {from}");
+    }
+    Ok(Receipt { kind: "telemetry", name, version: String::new(), skipped })
+}
+
+/// Asks a live source whether it has recent GPU metrics. Stores no samples.
+pub(super) fn probe(source: &MetricSource, until: Time, state: &State) -> (String, Result<bool>) {
+    match server(source) {
+        Ok(mut server) => (server.name(), server.windows(until - DAY, until, state).map(|windows| !windows.is_empty())),
+        Err(error) => ("a live source".to_owned(), Err(error)),
+    }
+}
+
+/// Reads a text in whichever format it is.
+pub(super) fn read(text: Text<'_>, source: &MetricSource, lake: &Lake, samples: &mut Samples, skipped: &mut Skipped) -> Result<()> {
+    let sink = &mut Sink { samples, skipped, lake, cluster: source.cluster.as_deref() };
+    if text.is_blank() {
+        Ok(())
+    } else if text.is_json() {
+        prometheus_json::read(text, sink)
+    } else if dmon::is_dmon(&text) {
+        dmon::read(text, source.dates(), sink)
+    } else if let Some(header) = smi::header(&text) {
+        smi::read(text, &header, source.dates(), sink)
+    } else if scrape::is_scrape(&text) {
+        scrape::read(text, sink)
+    } else {
+        sink.skipped.add(|| "the whole file, which is not a Prometheus answer, a scrape or an nvidia-smi log".to_owned());
+        Ok(())
+    }
+}
+
+/// Cuts a span at midnights.
+fn split_by_day(from: Time, until: Time) -> impl Iterator<Item = (Time, Time)> {
+    let starts = std::iter::successors(Some(from), |start| Some(start.floor(DAY) + DAY));
+    starts.take_while(move |start| *start < until).map(move |start| (start, until.min(start.floor(DAY) + DAY)))
+}

@@ -1,0 +1,273 @@
+//! A live server that speaks Prometheus's query API.
+//!
+//! The server reduces each series to slots. Two kinds of slot are fetched again as raw samples, so that the result is
+//! what the samples themselves would give: one with a reading out of range, and one in which a GPU changed hands.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::labels::Labels;
+use super::metrics::{ACCELERATOR_RESOURCES, EXPORTED, Gauge, Kind, Metric, POD_REQUESTS};
+use super::prometheus_json::{self, Answered};
+use super::samples::Sink;
+use super::{Server, split_by_day};
+use crate::aws::Session;
+use crate::config::MetricSource;
+use crate::digest::Digest;
+use crate::http::{self, Answer};
+use crate::secret::Secret;
+use crate::state::State;
+use crate::time::{DAY, HOUR, SLOT, Time};
+
+/// Each series' value in each slot.
+type Slots = BTreeMap<Labels, BTreeMap<Time, f64>>;
+
+pub struct Prometheus<'a> {
+    url: &'a Secret,
+    source: &'a MetricSource,
+    client: reqwest::Client,
+    aws: Option<Session>,
+    /// The metrics that the server has, by the start of the week in which it has them.
+    held: BTreeMap<Time, Vec<&'static Metric>>,
+}
+
+/// The server could not answer for this much at once.
+#[derive(Debug)]
+struct TooLarge(String);
+
+impl std::fmt::Display for TooLarge {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for TooLarge {}
+
+impl Server for Prometheus<'_> {
+    fn name(&self) -> String {
+        let url = url::Url::parse(self.url.expose()).ok();
+        let origin = url.as_ref().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        // The path, the selector and the tenant tell sources apart, but a path can be a credential.
+        let tenant = self.source.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("x-scope-orgid"));
+        let details = [url.as_ref().map(url::Url::path), self.source.selector.as_deref(), tenant.map(|(_, value)| value.expose())];
+        format!("Prometheus at {origin} ({})", &Digest::of(details.map(Option::unwrap_or_default)).fingerprint()[..6])
+    }
+
+    fn default_backfill_days(&self) -> i64 {
+        400
+    }
+
+    /// Asks the index, a week at a time, which metrics exist. That is cheap, and finds how far back the server goes.
+    fn windows(&mut self, from: Time, until: Time, _: &State) -> Result<Vec<(Time, Time)>> {
+        let names: Vec<&str> = EXPORTED.iter().map(|metric| metric.name).collect();
+        let selector = self.selector("", &[format!("__name__=~\"{}\"", names.join("|"))]);
+        let mut windows = Vec::new();
+        for week in split_by_day(from, until).collect::<Vec<_>>().chunks(7) {
+            let (start, end) = (week[0].0, until.min(week[0].0.floor(DAY) + 7 * DAY));
+            let parameters = [("match[]", selector.clone()), ("start", start.to_string()), ("end", end.to_string())];
+            let body = self.ask(reqwest::Method::GET, "label/__name__/values", &parameters)?;
+            let answer: serde_json::Map<String, Value> =
+                serde_json::from_slice(&body).ok().context("the answer is not JSON; check that the URL is the server's root")?;
+            if let Some(warning) = prometheus_json::incompleteness(&answer) {
+                bail!("the answer is partial ({warning})");
+            }
+            let listed = answer.get("data").and_then(Value::as_array).cloned().unwrap_or_default();
+            let held: Vec<_> = EXPORTED.iter().filter(|metric| listed.iter().any(|name| name == metric.name)).collect();
+            if !held.is_empty() {
+                windows.extend_from_slice(week);
+            }
+            self.held.insert(start, held);
+        }
+        Ok(windows)
+    }
+
+    fn read(&self, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
+        for metric in self.held.range(..=from).next_back().into_iter().flat_map(|(_, held)| held) {
+            match metric.kind {
+                Kind::Gpu(gauge) => self.read_gauge(metric, gauge, from, until, sink)?,
+                Kind::Kube => self.read_fact(metric, from, until, sink)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Prometheus<'a> {
+    pub fn new(url: &'a Secret, source: &'a MetricSource) -> Result<Self> {
+        let client = http::client(Duration::from_mins(3), source.ca_file.as_deref())?;
+        Ok(Self { url, source, client, aws: source.signs_requests().then(|| Session::new(&source.aws)), held: BTreeMap::new() })
+    }
+
+    fn read_fact(&self, metric: &'static Metric, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
+        let only_gpus = (metric.name == POD_REQUESTS).then(|| format!("resource=~\"{ACCELERATOR_RESOURCES}\""));
+        let query = format!("max_over_time({}[5m]) > 0", self.selector(metric.name, only_gpus.as_slice()));
+        for (labels, slots) in self.slots(&query, from, until)? {
+            if let Some(track) = sink.track(metric, labels) {
+                sink.add_all(&track, slots.into_iter().map(|(slot, value)| (slot + SLOT / 2, 0, value)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_gauge(&self, metric: &'static Metric, gauge: Gauge, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
+        let over = |function: &str| format!("{function}_over_time({}[5m])", self.selector(metric.name, &[]));
+        let is_peak = matches!(gauge, Gauge::Memory | Gauge::Xid | Gauge::Ecc);
+        let counts = self.slots(&over("count"), from, until)?;
+        let values = self.slots(&over(if is_peak { "max" } else { "avg" }), from, until)?;
+        let changed = if gauge == Gauge::Xid { format!(" or {} != {}", over("max"), over("min")) } else { String::new() };
+        // Asked last, so that it also sees a bad sample that arrives between the queries.
+        let faulty = self.slots(&format!("{} > {} or {} < 0{changed}", over("max"), metric.highest, over("min")), from, until)?;
+
+        let mut unclear = unclear_slots(&values, metric);
+        unclear.extend(faulty.iter().flat_map(|(labels, slots)| slots.keys().map(move |slot| (*slot, labels.uuid()))));
+        for (labels, slots) in &values {
+            let Some(track) = sink.track(metric, labels.clone()) else { continue };
+            let clear = slots.iter().filter(|(slot, _)| !unclear.contains(&(**slot, labels.uuid())));
+            let count = |slot: &Time| format!("{:.0}", counts.get(labels)?.get(slot)?).parse::<u32>().ok();
+            sink.add_all(&track, clear.filter_map(|(slot, value)| Some((*slot, count(slot)?, *value))))?;
+        }
+
+        let mut hours: BTreeMap<Time, BTreeSet<Option<&str>>> = BTreeMap::new();
+        for (slot, uuid) in unclear {
+            hours.entry(slot.floor(HOUR)).or_default().insert(uuid);
+        }
+        for (hour, uuids) in hours {
+            let matcher = uuid_matcher(&uuids, values.keys().all(|labels| labels.0.contains_key("UUID")));
+            let selector = self.selector(metric.name, matcher.as_slice());
+            for series in self.halving(hour.max(from), until.min(hour + HOUR), &|start, end| {
+                let query = format!("{selector}[{}s]", end - start);
+                self.query("query", vec![("query", query), ("time", just_before(end))])
+            })? {
+                prometheus_json::add_series(metric, &series, sink)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn selector(&self, name: &str, matchers: &[String]) -> String {
+        let own = self.source.selector.iter().map(|written| written.trim().trim_start_matches('{').trim_end_matches('}'));
+        format!("{name}{{{}}}", matchers.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join(","))
+    }
+
+    fn slots(&self, query: &str, from: Time, until: Time) -> Result<Slots> {
+        let mut slots = Slots::new();
+        for mut series in self.halving(from, until, &|start, end| {
+            let range = [("start", just_before(start + SLOT)), ("end", just_before(end)), ("step", SLOT.to_string())];
+            self.query("query_range", [("query", query.to_owned())].into_iter().chain(range).collect())
+        })? {
+            // VictoriaMetrics keeps the name through some functions.
+            series.metric.0.remove("__name__");
+            // The middle of the window names the slot, even if the server moved the steps onto the clock.
+            let placed = series.samples().filter_map(|(end, value)| Some(((Time::from_epoch(end)? - SLOT / 2).floor(SLOT), value)));
+            let placed: Vec<_> = placed.filter(|(slot, _)| (from..until).contains(slot)).collect();
+            slots.entry(series.metric).or_default().extend(placed);
+        }
+        Ok(slots)
+    }
+
+    /// Asks for a span, and for its halves if the server finds it too much.
+    fn halving(&self, from: Time, until: Time, ask: &dyn Fn(Time, Time) -> Result<Vec<Answered>>) -> Result<Vec<Answered>> {
+        match ask(from, until) {
+            Err(error) if error.is::<TooLarge>() && until - from > SLOT => {
+                let middle = (from + (until - from) / 2).floor(SLOT);
+                let mut series = self.halving(from, middle, ask)?;
+                series.extend(self.halving(middle, until, ask)?);
+                Ok(series)
+            }
+            settled => settled,
+        }
+    }
+
+    fn query(&self, path: &str, mut parameters: Vec<(&str, String)>) -> Result<Vec<Answered>> {
+        // Thanos and VictoriaMetrics would otherwise give partial answers, downsampled values or moved steps.
+        let strict = [("partial_response", "false"), ("max_source_resolution", "0s"), ("deny_partial_response", "1"), ("nocache", "1")];
+        parameters.extend(strict.map(|(name, value)| (name, value.to_owned())));
+        let body = self.ask(reqwest::Method::POST, path, &parameters)?;
+        let mut series = Vec::new();
+        let keep = |found| {
+            series.push(found);
+            Ok(())
+        };
+        match prometheus_json::each_series(&body[..], keep)? {
+            Some(warning) => bail!("the answer is partial ({warning})"),
+            None => Ok(series),
+        }
+    }
+
+    fn ask(&self, method: reqwest::Method, path: &str, parameters: &[(&str, String)]) -> Result<Vec<u8>> {
+        let mut url = url::Url::parse(self.url.expose())?;
+        url.set_path(&format!("{}/api/v1/{path}", url.path().trim_end_matches('/').trim_end_matches("/api/v1")));
+        let request = || {
+            let mut request = self.client.request(method.clone(), url.clone());
+            request = if method == reqwest::Method::GET { request.query(parameters) } else { request.form(parameters) };
+            for (name, value) in &self.source.headers {
+                request = request.header(name, value.expose());
+            }
+            if let Some(token) = &self.source.bearer_token {
+                request = request.bearer_auth(token.expose().trim());
+            }
+            if let Some(username) = &self.source.username {
+                request = request.basic_auth(username, self.source.password.as_ref().map(Secret::expose));
+            }
+            let mut request = request.build().map_err(reqwest::Error::without_url).context("check headers and bearer_token")?;
+            self.aws.iter().try_for_each(|aws| aws.sign(&mut request, "aps"))?;
+            Ok(request)
+        };
+        let answer = match http::send_with_retries(&self.client, request, |answer| answer.is_temporary_failure() && !is_too_large(answer)) {
+            Err(error) if error.is::<http::Oversized>() => return Err(TooLarge(error.to_string()).into()),
+            other => other?,
+        };
+        if answer.status.is_success() {
+            return Ok(answer.body);
+        }
+        let secrets = [self.url].into_iter().chain(&self.source.bearer_token).chain(&self.source.password).chain(self.source.headers.values());
+        let summary = secrets.fold(answer.summary(), |text, secret| secret.scrub(&text));
+        match answer.status.as_u16() {
+            _ if is_too_large(&answer) => Err(TooLarge(summary).into()),
+            401 | 403 => bail!("{summary}; check the source's credentials"),
+            404 => bail!("{summary}; check the URL, which for Mimir ends in /prometheus"),
+            _ => bail!(summary),
+        }
+    }
+}
+
+fn is_too_large(answer: &Answer) -> bool {
+    let summary = answer.summary().to_lowercase();
+    let says_so = ["too many samples", "exceed", "limit", "timed out", "timeout"].iter().any(|words| summary.contains(words));
+    matches!(answer.status.as_u16(), 413 | 504) || matches!(answer.status.as_u16(), 400 | 422 | 503) && says_so
+}
+
+/// Prometheus 2 includes both edges of a window and Prometheus 3 the right one. Ending a millisecond early makes
+/// both take the slot's own samples.
+fn just_before(time: Time) -> String {
+    format!("{}.999", time.seconds() - 1)
+}
+
+/// The slots and GPUs where a mean is spoilt, or where a series without a holder stands beside another.
+fn unclear_slots<'s>(values: &'s Slots, metric: &Metric) -> BTreeSet<(Time, Option<&'s str>)> {
+    let exporters = values.keys().filter_map(Labels::scraped_pod).collect();
+    let mut unclear = BTreeSet::new();
+    let mut seen: BTreeMap<_, (bool, bool)> = BTreeMap::new();
+    for (labels, slots) in values {
+        let is_held = labels.holder(&exporters).is_some() || labels.hpc_job().is_some();
+        let gpu = (labels.uuid(), labels.first(&["GPU_I_ID"]));
+        for (slot, value) in slots {
+            let (held, unheld) = seen.entry((*slot, gpu)).or_default();
+            *(if is_held { &mut *held } else { &mut *unheld }) = true;
+            if *held && *unheld || !metric.accepts(*value) {
+                unclear.insert((*slot, labels.uuid()));
+            }
+        }
+    }
+    unclear
+}
+
+/// Narrows a query to some GPUs. Without it, all are fetched, which is slower and as right.
+fn uuid_matcher(uuids: &BTreeSet<Option<&str>>, all_have_label: bool) -> Option<String> {
+    let is_plain = |uuid: &&str| uuid.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-');
+    let uuids: Vec<&str> = uuids.iter().map(|uuid| uuid.filter(is_plain)).collect::<Option<_>>()?;
+    (all_have_label && uuids.len() <= 200).then(|| format!("UUID=~\"{}\"", uuids.join("|")))
+}

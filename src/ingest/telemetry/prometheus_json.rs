@@ -1,0 +1,141 @@
+//! Answers of Prometheus's query API, saved or live.
+
+use std::fmt;
+use std::io::Read;
+
+use anyhow::{Result, bail, ensure};
+use serde::Deserialize;
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use super::labels::Labels;
+use super::metrics::{EXPORTED, Metric};
+use super::samples::Sink;
+use crate::ingest::json;
+use crate::ingest::stream::Text;
+use crate::text::{one_line, shortened};
+use crate::time::Time;
+
+#[derive(Deserialize)]
+pub struct Answered {
+    #[serde(default)]
+    pub metric: Labels,
+    #[serde(default)]
+    values: Vec<Scalars>,
+    value: Option<Scalars>,
+}
+
+impl Answered {
+    /// As (epoch seconds, value). Either is NaN where it was not a number.
+    pub fn samples(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.values.iter().chain(&self.value).map(|pair| (pair.0, pair.1))
+    }
+}
+
+/// A `[time, "value"]` pair, or one member of it. Any other shape gives NaN, so that it costs one sample, not the file.
+struct Scalars(f64, f64);
+
+impl<'de> Deserialize<'de> for Scalars {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Lenient)
+    }
+}
+
+struct Lenient;
+
+impl<'de> Visitor<'de> for Lenient {
+    type Value = Scalars;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a sample")
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Scalars, E> {
+        Ok(Scalars(number, f64::NAN))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Scalars, E> {
+        self.visit_f64(u32::try_from(number).map_or(f64::INFINITY, f64::from))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Scalars, E> {
+        self.visit_f64(i32::try_from(number).map_or(f64::INFINITY, f64::from))
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Scalars, E> {
+        self.visit_f64(text.parse().unwrap_or(f64::NAN))
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Scalars, E> {
+        self.visit_f64(f64::NAN)
+    }
+
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Scalars, E> {
+        self.visit_unit()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Scalars, A::Error> {
+        IgnoredAny.visit_map(members)?;
+        self.visit_unit()
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut members: A) -> Result<Scalars, A::Error> {
+        let Some(Scalars(time, _)) = members.next_element()? else { return self.visit_unit() };
+        let Some(Scalars(value, _)) = members.next_element()? else { return self.visit_f64(time) };
+        IgnoredAny.visit_seq(members)?;
+        Ok(Scalars(time, value))
+    }
+}
+
+/// Calls `each` with every series. Returns the server's warning, if it said that the answer may be incomplete.
+pub fn each_series(source: impl Read, each: impl FnMut(Answered) -> Result<()>) -> Result<Option<String>> {
+    let mut warning = None;
+    for answer in json::each_entry(source, &["data", "result"], each)? {
+        if let Some(error) = answer.get("error") {
+            bail!("it holds an error in place of samples: {}", shortened(&one_line(&error.to_string()), 200));
+        }
+        ensure!(answer.contains_key("result"), "it is not an answer of Prometheus's query API");
+        warning = warning.or(incompleteness(&answer));
+    }
+    Ok(warning)
+}
+
+pub fn incompleteness(answer: &serde_json::Map<String, Value>) -> Option<String> {
+    let warnings = answer.get("warnings").and_then(Value::as_array).into_iter().flatten();
+    // Prometheus 2 sends its hints about a query's style as warnings.
+    let mut serious = warnings.filter_map(Value::as_str).filter(|warning| !warning.starts_with("PromQL info"));
+    let is_partial = answer.get("isPartial") == Some(&Value::Bool(true));
+    serious.next().map(|warning| shortened(&one_line(warning), 200)).or(is_partial.then(|| "isPartial".to_owned()))
+}
+
+pub fn read(text: Text<'_>, sink: &mut Sink<'_>) -> Result<()> {
+    let name = text.name.clone();
+    // Functions drop a series' name, but people name the file after it.
+    let file_name = name.rsplit('/').next().unwrap_or_default();
+    let named_by_file = EXPORTED.iter().filter(|metric| file_name.contains(metric.name)).max_by_key(|metric| metric.name.len());
+    let warning = each_series(text.reader_from(0), |series| {
+        let Some(metric) = series.metric.first(&["__name__"]).map_or(named_by_file, Metric::named) else {
+            if series.metric.first(&["__name__"]).is_none() {
+                sink.skipped.add(|| "a series has no __name__; put the metric's name in the file's".to_owned());
+            }
+            return Ok(());
+        };
+        add_series(metric, &series, sink)
+    })?;
+    if let Some(warning) = warning {
+        tracing::warn!("{name}: the server said that this answer may be incomplete ({warning}); save it again");
+    }
+    Ok(())
+}
+
+pub fn add_series(metric: &'static Metric, series: &Answered, sink: &mut Sink<'_>) -> Result<()> {
+    let Some(track) = sink.track(metric, series.metric.clone()) else { return Ok(()) };
+    let mut points = Vec::with_capacity(series.values.len());
+    for (seconds, value) in series.samples() {
+        match Time::from_epoch(seconds) {
+            Some(time) => points.push((time, 0, value)),
+            None => sink.skipped.add(|| format!("a sample of {} has the time {seconds}", metric.name)),
+        }
+    }
+    sink.add_all(&track, points)
+}

@@ -1,0 +1,240 @@
+//! Raw samples on their way to the lake. They are held by day, and spill to disk so that memory stays bounded.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use regex::Regex;
+use tempfile::TempDir;
+
+use super::labels::Labels;
+use super::metrics::{ACCELERATOR_RESOURCES, Kind, Metric, POD_REQUESTS};
+use crate::lake::datasets::SAMPLES;
+use crate::lake::{Cell, Cells, Lake, Rows, write_scratch};
+use crate::row;
+use crate::state::Skipped;
+use crate::time::{DAY, Time};
+
+/// About 64 MB.
+const POINTS_IN_MEMORY: usize = 4_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Series {
+    pub metric: &'static str,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    /// Since midnight.
+    pub second: u32,
+    /// 0 for a single sample. Otherwise the number of samples that a server reduced to this slot's mean or peak.
+    pub count: u32,
+    pub value: f64,
+}
+
+/// Sorts points, and keeps one of those that stand for the same sample or the same reduced slot.
+pub fn merge_repeats(points: &mut Vec<Point>) {
+    points.sort_by_key(|point| (point.second, point.count > 0));
+    points.dedup_by(|later, kept| {
+        let is_repeat = later.second == kept.second && (later.count > 0) == (kept.count > 0);
+        // A slot that is read again may have gained late samples.
+        if is_repeat && (later.count >= kept.count.max(1) || later.count == 0 && later.value > kept.value) {
+            *kept = *later;
+        }
+        is_repeat
+    });
+}
+
+#[derive(Default)]
+pub struct Day(pub BTreeMap<Arc<Series>, Vec<Point>>);
+
+impl Day {
+    pub fn add_stored(&mut self, batches: &[RecordBatch]) -> Result<()> {
+        for cells in Cells::each(batches) {
+            let metric = Metric::named(cells.text("metric")).context("stored samples of an unknown metric")?;
+            let series = Series { metric: metric.name, labels: serde_json::from_str(cells.text("labels"))? };
+            let lists = cells.ints("seconds").zip(cells.ints("counts")).zip(cells.floats("values"));
+            let ((seconds, counts), values) = lists.context("stored samples without values")?;
+            let points = self.0.entry(Arc::new(series)).or_default();
+            for ((second, count), value) in seconds.into_iter().zip(counts).zip(values) {
+                points.push(Point { second: second.try_into()?, count: count.try_into()?, value });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (series, points) in other.0 {
+            self.0.entry(series).or_default().extend(points);
+        }
+    }
+
+    pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> {
+        let mut remaining = self.0.iter().peekable();
+        std::iter::from_fn(move || {
+            remaining.peek()?;
+            let batch = Rows::new(SAMPLES.schema().ok()?);
+            Some(remaining.by_ref().take(64).try_fold(batch, push_series).and_then(|mut rows| rows.finish()))
+        })
+    }
+}
+
+fn push_series(mut rows: Rows, (series, points): (&Arc<Series>, &Vec<Point>)) -> Result<Rows> {
+    let seconds: Vec<i64> = points.iter().map(|point| point.second.into()).collect();
+    let counts: Vec<i64> = points.iter().map(|point| point.count.into()).collect();
+    let values: Vec<f64> = points.iter().map(|point| point.value).collect();
+    let labels = serde_json::to_string(&series.labels)?;
+    rows.push(row![series.metric, &labels, Cell::Ints(&seconds), Cell::Ints(&counts), Cell::Floats(&values)])?;
+    Ok(rows)
+}
+
+#[derive(Default)]
+pub struct Samples {
+    days: BTreeMap<Time, Day>,
+    points: usize,
+    spilled: Vec<(Time, PathBuf)>,
+    folders: Vec<TempDir>,
+}
+
+impl Samples {
+    pub fn absorb(&mut self, other: Self, lake: &Lake) -> Result<()> {
+        for (start, day) in other.days {
+            self.days.entry(start).or_default().add(day);
+        }
+        self.points += other.points;
+        self.spilled.extend(other.spilled);
+        self.folders.extend(other.folders);
+        self.spill_if_full(lake)
+    }
+
+    pub fn day_starts(&self) -> BTreeSet<Time> {
+        self.days.keys().copied().chain(self.spilled.iter().map(|(start, _)| *start)).collect()
+    }
+
+    /// Adds this day's samples to `day`, in the order in which they were read.
+    pub fn add_to(&self, start: Time, day: &mut Day) -> Result<()> {
+        for (_, path) in self.spilled.iter().filter(|(spilled, _)| *spilled == start) {
+            for batch in ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(path)?)?.build()? {
+                day.add_stored(&[batch?])?;
+            }
+        }
+        if let Some(held) = self.days.get(&start) {
+            day.add(Day(held.0.clone()));
+        }
+        Ok(())
+    }
+
+    fn spill_if_full(&mut self, lake: &Lake) -> Result<()> {
+        if self.points >= POINTS_IN_MEMORY {
+            self.spill(lake)?;
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self, lake: &Lake) -> Result<()> {
+        let folder = lake.scratch()?;
+        for (start, day) in std::mem::take(&mut self.days) {
+            let path = folder.path().join(start.date());
+            write_scratch(&path, SAMPLES.schema()?, day.batches())?;
+            self.spilled.push((start, path));
+        }
+        self.folders.push(folder);
+        self.points = 0;
+        Ok(())
+    }
+}
+
+/// Where a reader puts what it finds.
+pub struct Sink<'a> {
+    pub samples: &'a mut Samples,
+    pub skipped: &'a mut Skipped,
+    pub lake: &'a Lake,
+    pub cluster: Option<&'a str>,
+}
+
+/// A series that is worth keeping.
+#[derive(Clone)]
+pub struct Track {
+    metric: &'static Metric,
+    series: Arc<Series>,
+}
+
+impl Sink<'_> {
+    /// `None` for a series that says nothing about GPUs.
+    pub fn track(&self, metric: &'static Metric, mut labels: Labels) -> Option<Track> {
+        static ACCELERATOR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("^(?:{ACCELERATOR_RESOURCES})$")).ok());
+        labels.0.retain(|name, value| name != "__name__" && !value.is_empty());
+        if metric.name == POD_REQUESTS && !ACCELERATOR.as_ref()?.is_match(labels.first(&["resource"])?) {
+            return None;
+        }
+        if let Some(cluster) = self.cluster.filter(|_| labels.hpc_job().is_some()) {
+            labels.0.insert(super::labels::SLURM_CLUSTER.to_owned(), cluster.to_owned());
+        }
+        Some(Track { metric, series: Arc::new(Series { metric: metric.name, labels }) })
+    }
+
+    pub fn add(&mut self, track: &Track, time: Time, value: f64) -> Result<()> {
+        self.add_all(track, [(time, 0, value)])
+    }
+
+    /// Takes (time, count, value), where the count is as in `Point`. A value out of range is dropped and counted.
+    pub fn add_all(&mut self, track: &Track, points: impl IntoIterator<Item = (Time, u32, f64)>) -> Result<()> {
+        let mut current: Option<(Time, &mut Vec<Point>)> = None;
+        for (time, count, value) in points {
+            if !track.metric.accepts(value) {
+                self.skipped.add(|| format!("{} was {value} at {time}, which is out of range", track.metric.name));
+                continue;
+            }
+            // kube-state-metrics reports 0 for each phase that a pod is not in.
+            if track.metric.kind == Kind::Kube && value == 0.0 {
+                continue;
+            }
+            let start = time.floor(DAY);
+            let points = match current.take() {
+                Some((day, points)) if day == start => points,
+                _ => self.samples.days.entry(start).or_default().0.entry(track.series.clone()).or_default(),
+            };
+            points.push(Point { second: (time - start).try_into()?, count, value });
+            self.samples.points += 1;
+            current = Some((start, points));
+        }
+        self.samples.spill_if_full(self.lake)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::metrics::SMI_UTILIZATION;
+    use super::*;
+
+    fn point(second: u32, count: u32, value: f64) -> Point {
+        Point { second, count, value }
+    }
+
+    #[test]
+    fn a_sample_counts_once_and_a_fuller_slot_replaces_a_thinner_one() {
+        let mut points = vec![point(60, 0, 7.0), point(0, 3, 50.0), point(60, 0, 7.0), point(0, 5, 30.0), point(0, 2, 90.0)];
+        merge_repeats(&mut points);
+        assert_eq!(points, [point(0, 5, 30.0), point(60, 0, 7.0)]);
+    }
+
+    #[test]
+    fn spilled_samples_come_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let lake = Lake::open(folder.path()).unwrap();
+        let (mut samples, mut skipped) = (Samples::default(), Skipped::default());
+        let mut sink = Sink { samples: &mut samples, skipped: &mut skipped, lake: &lake, cluster: None };
+        let track = sink.track(&SMI_UTILIZATION, Labels::default()).unwrap();
+        sink.add(&track, Time::EARLIEST + 1, 10.0).unwrap();
+        sink.samples.spill(&lake).unwrap();
+        sink.add(&track, Time::EARLIEST + 2, 20.0).unwrap();
+
+        let mut day = Day::default();
+        samples.add_to(Time::EARLIEST, &mut day).unwrap();
+        assert_eq!(day.0.into_values().collect::<Vec<_>>(), [[point(1, 0, 10.0), point(2, 0, 20.0)]]);
+    }
+}

@@ -1,0 +1,88 @@
+//! What ingest stores, and the SQL reads. Moments are epoch seconds. Changing a column here changes the lake's format.
+
+use anyhow::Result;
+use datafusion::arrow::datatypes::SchemaRef;
+
+pub struct Dataset {
+    pub name: &'static str,
+    columns: &'static str,
+}
+
+impl Dataset {
+    pub fn schema(&self) -> Result<SchemaRef> {
+        super::schema(self.columns)
+    }
+}
+
+/// A bill line, or a day's sum of like lines that cannot be GPU time. Amounts are as the vendor gave them.
+pub const BILL_LINES: Dataset = Dataset {
+    name: "bill_lines",
+    columns: "payer_id text, billing_period text, is_focus bool, line_count int, tag_set_id int,
+        usage_start int, usage_end int, commitment_start int, commitment_end int,
+        instance_type text, is_accelerator bool, stated_gpus float, region text, account_id text,
+        invoice_id text, billing_entity text, line_type text, service text, usage_type text, operation text,
+        resource_id text, description text, reservation_arn text, savings_plan_arn text,
+        capacity_id text, capacity_status text, capacity_type text, parent_resource_id text,
+        focus_commitment_id text, focus_commitment_status text, focus_commitment_type text, focus_pricing text,
+        usage_amount money, unblended_cost money, net_unblended_cost money, list_cost money, focus_effective_cost money,
+        reservation_effective_cost money, reservation_net_effective_cost money,
+        reservation_unused_upfront money, reservation_net_unused_upfront money,
+        reservation_unused_recurring money, reservation_net_unused_recurring money,
+        reservation_unused_quantity money, reservation_count money, reservation_hours money,
+        plan_effective_cost money, plan_net_effective_cost money, plan_total_commitment money, plan_used_commitment money,
+        plan_recurring money, plan_net_recurring money, plan_upfront money, plan_net_upfront money, split_usage money",
+};
+
+/// One tag of a resource. A set may be stored more than once.
+pub const BILL_TAGS: Dataset =
+    Dataset { name: "bill_tags", columns: "tag_set_id int, key text, match_key text, value text" };
+
+/// One label of a pod, likewise.
+pub const POD_LABELS: Dataset = Dataset { name: "pod_labels", ..BILL_TAGS };
+
+/// One series on one day, with its labels as they were read. A count of 0 marks a single sample; any other, a slot
+/// that the server reduced. The datasets of `TELEMETRY` are derived from this one.
+pub const SAMPLES: Dataset =
+    Dataset { name: "samples", columns: "metric text, labels text, seconds ints, counts ints, values floats" };
+
+/// A GPU or MIG slice and its holder, on one day.
+pub const GPU_SERIES: Dataset = Dataset {
+    name: "gpu_series",
+    columns: "series_id int, day int, first_at int, last_at int, node text, machine_id text, gpu_id text, gpu_model text,
+        mig_id text, mig_profile text, is_whole_host bool,
+        namespace text, pod text, hpc_job text, cluster text, label_set_id int",
+};
+
+/// A series in a slot. `gpu_share` is its part of one GPU; `gpu_utilization` and `other_activity` cover all holders.
+pub const GPU_READINGS: Dataset = Dataset {
+    name: "gpu_readings",
+    columns: "series_id int, slot_start int, sampled_at int, gpu_share float, samples int, utilization float,
+        gpu_utilization float, other_activity float, may_be_frozen bool,
+        memory_used_mib float, power_watts float, tensor_activity float, xid_code int, xid_errors int, ecc_errors int",
+};
+
+/// A pod's labels and owner, from the moment that they were first seen on a day.
+pub const POD_SIGHTINGS: Dataset = Dataset {
+    name: "pod_sightings",
+    columns: "namespace text, pod text, seen_at int, label_set_id int, owner_kind text, owner_name text",
+};
+
+/// A span in which a running pod had requested GPUs and no GPU's telemetry named it.
+pub const POD_REQUESTS: Dataset =
+    Dataset { name: "pod_requests", columns: "namespace text, pod text, node text, gpus float, first_at int, last_at int" };
+
+/// A node name that telemetry showed on a machine, on one day.
+pub const NODE_SIGHTINGS: Dataset =
+    Dataset { name: "node_sightings", columns: "node text, machine_id text, first_at int, last_at int" };
+
+/// An attempt of a job. `nodes` is a comma-separated list, and `labels` holds a run list's other columns as JSON.
+pub const JOB_ATTEMPTS: Dataset = Dataset {
+    name: "job_attempts",
+    columns: "attempt_id int, run_name text, scheduler text, cluster text, job_id text, raw_job_id text, job_name text,
+        job_user text, account text, job_partition text, status text, exit_code text,
+        submitted_at int, started_at int, ended_at int, gpus int, nodes text,
+        team text, project text, workload text, labels text",
+};
+
+/// The datasets that hold a day of telemetry in a form that SQL reads.
+pub const TELEMETRY: [&Dataset; 6] = [&GPU_SERIES, &GPU_READINGS, &POD_LABELS, &POD_SIGHTINGS, &POD_REQUESTS, &NODE_SIGHTINGS];

@@ -1,0 +1,133 @@
+//! Writing Parquet: durably into the lake, or quickly into a scratch folder.
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::basic::{Compression, Encoding, ZstdLevel};
+use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::parquet::schema::types::ColumnPath;
+use sha2::{Digest as _, Sha256};
+use tempfile::TempDir;
+
+use super::datasets::Dataset;
+use super::{Cell, Lake, LakeFile, Rows};
+use crate::digest::Digest;
+use crate::row;
+use crate::tags::{TagSet, match_key};
+
+const BATCH_ROWS: usize = 8192;
+const GROUP_ROWS: usize = 128 * 1024;
+
+/// Hashes what passes through it.
+struct Hashing {
+    file: BufWriter<fs_err::File>,
+    hash: Sha256,
+}
+
+impl Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.hash.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.file.flush()
+    }
+}
+
+pub struct TableWriter {
+    parquet: ArrowWriter<Hashing>,
+    draft: TempDir,
+    folder: PathBuf,
+    dataset: String,
+    rows: usize,
+}
+
+impl TableWriter {
+    pub fn new(lake: &Lake, dataset: &str, schema: SchemaRef) -> Result<Self> {
+        let sample_times = ColumnPath::new(["seconds", "list", "item"].map(str::to_owned).into());
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_max_row_group_row_count(Some(GROUP_ROWS))
+            .set_column_dictionary_enabled(sample_times.clone(), false)
+            .set_column_encoding(sample_times, Encoding::DELTA_BINARY_PACKED);
+        let draft = lake.scratch()?;
+        let file = Hashing { file: BufWriter::new(fs_err::File::create(draft.path().join("draft"))?), hash: Sha256::new() };
+        let parquet = ArrowWriter::try_new(file, schema, Some(properties.build()))?;
+        Ok(Self { parquet, draft, folder: lake.root.join(dataset), dataset: dataset.to_owned(), rows: 0 })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.rows += batch.num_rows();
+        Ok(self.parquet.write(batch)?)
+    }
+
+    /// Puts the file in the lake, unless it has no rows. Files with the same rows need different `origin`s to stay two.
+    pub fn finish(self, origin: &str) -> Result<Option<LakeFile>> {
+        if self.rows == 0 {
+            return Ok(None);
+        }
+        let Hashing { mut file, hash } = self.parquet.into_inner()?;
+        file.flush()?;
+        file.get_ref().sync_all()?;
+        let name = format!("{}-{}.parquet", hex::encode(&hash.finalize()[..16]), &Digest::of([origin]).fingerprint()[..12]);
+        fs_err::create_dir_all(&self.folder)?;
+        fs_err::rename(self.draft.path().join("draft"), self.folder.join(&name))?;
+        if cfg!(unix) {
+            fs_err::File::open(&self.folder)?.sync_all()?;
+        }
+        Ok(Some(LakeFile(format!("{}/{name}", self.dataset))))
+    }
+}
+
+/// Writes a dataset row by row, holding one batch at a time.
+pub struct RowWriter {
+    rows: Rows,
+    table: TableWriter,
+}
+
+impl RowWriter {
+    pub fn new(lake: &Lake, dataset: &Dataset) -> Result<Self> {
+        let schema = dataset.schema()?;
+        Ok(Self { rows: Rows::new(schema.clone()), table: TableWriter::new(lake, dataset.name, schema)? })
+    }
+
+    pub fn push(&mut self, cells: &[Cell<'_>]) -> Result<()> {
+        self.rows.push(cells)?;
+        if self.rows.count() >= BATCH_ROWS {
+            self.table.write(&self.rows.finish()?)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the set as rows of `BILL_TAGS` or `POD_LABELS`.
+    pub fn push_tags(&mut self, tags: &TagSet) -> Result<()> {
+        let id = tags.id();
+        tags.pairs().iter().try_for_each(|(key, value)| self.push(row![id, key, &match_key(key), value]))
+    }
+
+    pub fn finish(mut self, origin: &str) -> Result<Option<LakeFile>> {
+        self.table.write(&self.rows.finish()?)?;
+        self.table.finish(origin)
+    }
+}
+
+/// Writes batches that live only as long as one run. Returns the number of rows.
+pub fn write_scratch(path: &Path, schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<usize> {
+    let properties =
+        WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_row_count(Some(GROUP_ROWS));
+    let mut writer = ArrowWriter::try_new(fs_err::File::create(path)?, schema, Some(properties.build()))?;
+    let mut rows = 0;
+    for batch in batches {
+        let batch = batch?;
+        rows += batch.num_rows();
+        writer.write(&batch).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    writer.close()?;
+    Ok(rows)
+}

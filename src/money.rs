@@ -1,0 +1,192 @@
+//! Exact amounts with twelve decimal places.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub};
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub const PRECISION: u8 = 28;
+pub const PLACES: i8 = 12;
+const UNIT: i128 = 10_i128.pow(PLACES as u32);
+/// Ten trillion: above any bill, and low enough that sums cannot overflow a column.
+const LARGEST: i128 = 10_i128.pow(13) * UNIT;
+
+/// An amount in the ledger's currency. Billed quantities use it too, since they are summed the same way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Money(i128);
+
+impl Money {
+    pub const ZERO: Self = Self(0);
+
+    pub fn from_units(units: i128) -> Self {
+        Self(units)
+    }
+
+    /// The amount in units of 10⁻¹², as Arrow stores it.
+    pub fn units(self) -> i128 {
+        self.0
+    }
+
+    /// Reads `-12.5` or `7.0E-10`, rounding half away from zero at the twelfth place.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (negative, digits) = match text.split_first()? {
+            (b'-', rest) => (true, rest),
+            (b'+', rest) => (false, rest),
+            _ => (false, text),
+        };
+        let (mut units, mut shift, mut in_fraction, mut any) = (0_i128, i32::from(PLACES), false, false);
+        for (at, &byte) in digits.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' if units < 10_i128.pow(36) => {
+                    units = units * 10 + i128::from(byte - b'0');
+                    shift = shift.checked_sub(i32::from(in_fraction))?;
+                    any = true;
+                }
+                b'0'..=b'9' if in_fraction => {}
+                b'.' if !in_fraction => in_fraction = true,
+                b'e' | b'E' => {
+                    shift = shift.checked_add(str::from_utf8(&digits[at + 1..]).ok()?.parse().ok()?)?;
+                    break;
+                }
+                _ => return None,
+            }
+        }
+        let units = match 10_i128.checked_pow(shift.unsigned_abs()) {
+            Some(factor) if shift >= 0 => units.checked_mul(factor)?,
+            Some(divisor) => (units + divisor / 2) / divisor,
+            None if shift < 0 || units == 0 => 0,
+            None => return None,
+        };
+        (any && units < LARGEST).then_some(Self(if negative { -units } else { units }))
+    }
+
+    /// The decimal that the float was written from, so that Parquet and CSV bills agree.
+    #[expect(clippy::cast_possible_truncation, reason = "the branch bounds the value")]
+    pub fn from_f64(value: f64) -> Option<Self> {
+        if value.abs() < 1000.0 {
+            Some(Self(i128::from((value * 1e12).round() as i64)))
+        } else {
+            // Multiplying would show the float's binary noise in the last places.
+            Self::parse(value.to_string().as_bytes())
+        }
+    }
+
+    /// For people: `$1,234.50`, or `1,234.50 NOK`.
+    pub fn display(self, currency: &str) -> String {
+        let cents = (self.0.abs() + UNIT / 200) / (UNIT / 100);
+        let sign = if self.0 < 0 && cents > 0 { "-" } else { "" };
+        let figure = format!("{}.{:02}", with_thousands(&(cents / 100).to_string()), cents % 100);
+        if currency == "USD" { format!("{sign}${figure}") } else { format!("{sign}{figure} {currency}") }
+    }
+}
+
+/// Groups a run of digits by three.
+pub fn with_thousands(digits: &str) -> String {
+    let mut grouped = String::new();
+    for (at, digit) in digits.chars().enumerate() {
+        if at > 0 && (digits.len() - at).is_multiple_of(3) {
+            grouped.push(',');
+        }
+        grouped.push(digit);
+    }
+    grouped
+}
+
+impl fmt::Display for Money {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let exact = format!("{}.{:012}", self.0.abs() / UNIT, self.0.abs() % UNIT);
+        let sign = if self.0 < 0 { "-" } else { "" };
+        write!(out, "{sign}{}", exact.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
+impl FromStr for Money {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::parse(text.trim().as_bytes())
+            .ok_or_else(|| format!("{text:?} is not an amount; write it like 20000 or 1234.50"))
+    }
+}
+
+impl Add for Money {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+impl Sub for Money {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
+impl AddAssign for Money {
+    fn add_assign(&mut self, other: Self) {
+        self.0 += other.0;
+    }
+}
+
+impl Sum for Money {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
+    }
+}
+
+impl Serialize for Money {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Money {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::text::parse_scalar(deserializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn money(text: &str) -> Money {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn reads_exponents_and_rounds_at_the_twelfth_place() {
+        assert_eq!(money("-7.0E-10").units(), -700);
+        assert_eq!(money("1.5e3").units(), 1_500_000_000_000_000);
+        assert_eq!(money("0.0000000000005").units(), 1);
+        assert_eq!(money("1e-400"), Money::ZERO);
+        assert_eq!(money(".5").to_string(), "0.5");
+        assert_eq!(money("100").to_string(), "100");
+    }
+
+    #[test]
+    fn refuses_what_is_not_an_amount() {
+        for text in ["", "-", ".", "1.2.3", "12abc", "NaN", "inf", "1e", "e5", "1e400", "99999999999999"] {
+            assert_eq!(Money::parse(text.as_bytes()), None, "{text}");
+        }
+        assert_eq!(Money::from_f64(f64::NAN), None);
+    }
+
+    #[test]
+    fn a_float_gives_the_decimal_it_was_written_from() {
+        assert_eq!(Money::from_f64(123_456.78), Some(money("123456.78")));
+        assert_eq!(Money::from_f64(21.957_642), Some(money("21.957642")));
+    }
+
+    #[test]
+    fn displays_cents_with_the_currency() {
+        assert_eq!(money("1234567.895").display("USD"), "$1,234,567.90");
+        assert_eq!(money("-0.001").display("USD"), "$0.00");
+        assert_eq!(money("-30").display("NOK"), "-30.00 NOK");
+    }
+}

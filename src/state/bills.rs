@@ -1,0 +1,108 @@
+//! The last good delivery of each payer's month.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Partition, State};
+use crate::lake::LakeFile;
+use crate::lake::datasets::{BILL_LINES, BILL_TAGS};
+use crate::money::Money;
+use crate::time::{Month, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    pub payer: String,
+    pub month: Month,
+    /// The configured path that it came from.
+    pub source: String,
+    pub parts: Vec<BillPart>,
+}
+
+/// The rows that one file holds for one payer and month.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BillPart {
+    pub object: String,
+    pub version: String,
+    /// How many parts the file has in all, since it can be reused only if every one is still stored.
+    pub parts_in_object: usize,
+    pub lines: Option<LakeFile>,
+    pub tags: Option<LakeFile>,
+    pub totals: BillTotals,
+}
+
+/// Taken from the rows as they are read, apart from the SQL that the checks hold against them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts about a delivery")]
+pub struct BillTotals {
+    pub rows: i64,
+    pub charges: Money,
+    pub discount_rows: Money,
+    pub currencies: BTreeSet<String>,
+    /// The end of the latest usage line that covers at most a day.
+    pub last_usage_at: Option<Time>,
+    pub names_payer: bool,
+    pub has_net: bool,
+    pub has_invoice: bool,
+    pub has_resource_ids: bool,
+    pub has_reservation_costs: bool,
+    pub has_plan_costs: bool,
+    pub has_reserved_capacity: bool,
+}
+
+impl BillTotals {
+    /// What the invoice says. Net figures already hold the discount rows.
+    pub fn billed_cost(&self) -> Money {
+        if self.has_net { self.charges } else { self.charges + self.discount_rows }
+    }
+}
+
+impl Bill {
+    pub fn totals(&self) -> BillTotals {
+        let mut sum = BillTotals::default();
+        for BillPart { totals, .. } in &self.parts {
+            sum.rows += totals.rows;
+            sum.charges += totals.charges;
+            sum.discount_rows += totals.discount_rows;
+            sum.currencies.extend(totals.currencies.iter().cloned());
+            sum.last_usage_at = sum.last_usage_at.max(totals.last_usage_at);
+            sum.names_payer |= totals.names_payer;
+            sum.has_net |= totals.has_net;
+            sum.has_invoice |= totals.has_invoice;
+            sum.has_resource_ids |= totals.has_resource_ids;
+            sum.has_reservation_costs |= totals.has_reservation_costs;
+            sum.has_plan_costs |= totals.has_plan_costs;
+            sum.has_reserved_capacity |= totals.has_reserved_capacity;
+        }
+        sum
+    }
+
+    pub fn line_files(&self) -> impl Iterator<Item = LakeFile> {
+        self.parts.iter().filter_map(|part| part.lines.clone())
+    }
+
+    pub fn tag_files(&self) -> impl Iterator<Item = LakeFile> {
+        self.parts.iter().filter_map(|part| part.tags.clone())
+    }
+}
+
+impl State {
+    pub fn bills(&self) -> Result<Vec<Bill>> {
+        let stored: Vec<String> = self.rows("select facts from bills order by period, payer", [], |row| row.get(0))?;
+        Ok(stored.iter().map(|json| serde_json::from_str(json)).collect::<Result<_, _>>()?)
+    }
+
+    /// Replaces the payer's whole month. A bill with no parts is removed.
+    pub fn replace_bill(&self, bill: &Bill) -> Result<()> {
+        let (period, span) = (bill.month.to_string(), (bill.month.start(), bill.month.end()));
+        if bill.parts.is_empty() {
+            self.0.execute("delete from bills where payer = ? and period = ?", [&bill.payer, &period])?;
+        } else {
+            self.0.execute("replace into bills values (?, ?, ?)", [&bill.payer, &period, &serde_json::to_string(bill)?])?;
+        }
+        let key = format!("{period} {}", bill.payer);
+        self.replace_files(&Partition::new(BILL_LINES.name, &key, bill.line_files(), span))?;
+        self.replace_files(&Partition::new(BILL_TAGS.name, &key, bill.tag_files(), span))
+    }
+}

@@ -1,0 +1,98 @@
+//! The SQLite database: which lake files are current, what has been read, and the alerts with their outbox.
+
+mod alerts;
+mod bills;
+mod files;
+mod inputs;
+mod nodes;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use alerts::{Alert, Outcome};
+pub use bills::{Bill, BillPart, BillTotals};
+pub use files::{Files, Partition};
+pub use inputs::Skipped;
+pub use nodes::NodeSpan;
+
+use crate::time::Time;
+
+pub const FILE_NAME: &str = "gpuledger.db";
+const FORMAT: i64 = 1;
+
+pub struct State(Connection);
+
+impl State {
+    /// Opens the database, and makes it if there is none.
+    pub fn open(data_dir: &Path) -> Result<Self> {
+        fs_err::create_dir_all(data_dir)?;
+        let path = data_dir.join(FILE_NAME);
+        let open = || {
+            let state = Self(Connection::open(&path)?);
+            state.0.busy_timeout(Duration::from_secs(30))?;
+            if state.format()? == 0 {
+                state.transaction(|| state.create())?;
+            }
+            let format = state.format()?;
+            ensure!(
+                format <= FORMAT,
+                "it has format version {format}, newer than the version {FORMAT} that this program knows; upgrade gpuledger"
+            );
+            Ok(state)
+        };
+        open().with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// Runs `work` so that either all of its changes are kept or none is. It must not wait on the network.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let transaction = Transaction::new_unchecked(&self.0, TransactionBehavior::Immediate)?;
+        let result = work()?;
+        transaction.commit()?;
+        Ok(result)
+    }
+
+    pub fn mark<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let json: Option<String> = self.0.query_row("select value from marks where key = ?", [key], |row| row.get(0)).optional()?;
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    pub fn set_mark(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.0.execute("replace into marks values (?, ?)", [key, &serde_json::to_string(value)?])?;
+        Ok(())
+    }
+
+    fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.0.prepare(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    fn format(&self) -> Result<i64> {
+        Ok(self.0.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    }
+
+    fn create(&self) -> Result<()> {
+        // Another process may have got here first.
+        if self.format()? == 0 {
+            self.0.execute_batch(include_str!("schema.sql"))?;
+            self.0.pragma_update(None, "user_version", FORMAT)?;
+        }
+        Ok(())
+    }
+}
+
+impl ToSql for Time {
+    fn to_sql(&self, target: Assign) -> rusqlite::Result<()> {
+        self.seconds().to_sql(target)
+    }
+}
+
+impl FromSql for Time {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_i64().map(Self::from_seconds)
+    }
+}
