@@ -1,1 +1,18 @@
+//! Tests that run the real binary on small inputs. Unless a test says otherwise, they take place on 10 February 2026.
 
+#![warn(clippy::pedantic)]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::float_cmp,
+    clippy::cast_possible_truncation,
+    clippy::cast_possible_wrap,
+    clippy::cast_precision_loss,
+    clippy::cast_sign_loss,
+    clippy::format_collect,
+    clippy::format_push_string,
+    clippy::needless_pass_by_value,
+    reason = "a test fails by panicking, and its inputs are small and fixed"
+)]
+
+mod support;

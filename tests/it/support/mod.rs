@@ -1,0 +1,31 @@
+//! Builders for inputs, a folder in which the binary runs, and a scripted HTTP server.
+
+mod bill;
+mod http;
+mod project;
+mod records;
+
+pub use bill::*;
+pub use http::*;
+pub use project::*;
+pub use records::*;
+
+pub const HOUR: i64 = 3600;
+pub const DAY: i64 = 24 * HOUR;
+
+/// Epoch seconds, this many hours after 2026-02-10T00:00:00Z.
+pub fn hour(hours: impl Into<f64>) -> i64 {
+    date("2026-02-10") + (hours.into() * 3600.0).round() as i64
+}
+
+pub fn date(day: &str) -> i64 {
+    chrono::DateTime::parse_from_rfc3339(&format!("{day}T00:00:00Z")).unwrap().timestamp()
+}
+
+pub fn spelled(time: i64, format: &str) -> String {
+    chrono::DateTime::from_timestamp(time, 0).unwrap().format(format).to_string()
+}
+
+pub fn iso(time: i64) -> String {
+    spelled(time, "%Y-%m-%dT%H:%M:%SZ")
+}
