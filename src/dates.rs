@@ -140,8 +140,28 @@ impl DateStyle {
 
 /// The spellings that machines write, read without the pattern because bills hold millions of them.
 fn iso(text: &[u8]) -> Option<(NaiveDateTime, Option<i64>)> {
-    let [y0, y1, y2, y3, b'-' | b'/', m0, m1, b'-' | b'/', d0, d1, b'T' | b' ', h0, h1, b':', n0, n1, b':', s0, s1, rest @ ..] =
-        text
+    let [
+        y0,
+        y1,
+        y2,
+        y3,
+        b'-' | b'/',
+        m0,
+        m1,
+        b'-' | b'/',
+        d0,
+        d1,
+        b'T' | b' ',
+        h0,
+        h1,
+        b':',
+        n0,
+        n1,
+        b':',
+        s0,
+        s1,
+        rest @ ..,
+    ] = text
     else {
         return None;
     };

@@ -1,18 +1,34 @@
+//! A ledger of GPU spend that always adds up to the bill. `docs/architecture.md` says how the parts fit together.
+
 mod aws;
 mod catalog;
+mod cli;
 mod config;
 mod dates;
+mod demo;
 mod digest;
+mod engine;
 mod http;
 mod ingest;
 mod lake;
 mod limits;
 mod money;
+mod notify;
+mod pipeline;
 mod progress;
+mod rules;
 mod runtime;
 mod secret;
 mod state;
 mod tags;
 mod text;
 mod time;
-fn main(){}
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    // A main thread's stack can be too small for planning a query.
+    let worker = std::thread::Builder::new().stack_size(runtime::STACK_BYTES).spawn(cli::main);
+    worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(std::process::ExitCode::FAILURE)
+}

@@ -73,12 +73,27 @@ impl Money {
         }
     }
 
+    /// Rounded half away from zero.
+    pub fn to_cents(self) -> Self {
+        const CENT: i128 = UNIT / 100;
+        Self((self.0.abs() + CENT / 2) / CENT * CENT * self.0.signum())
+    }
+
+    /// For people, without a currency: `-1,234.50`.
+    pub fn figure(self) -> String {
+        let cents = self.to_cents().0 / (UNIT / 100);
+        let sign = if cents < 0 { "-" } else { "" };
+        format!("{sign}{}.{:02}", with_thousands(&(cents.abs() / 100).to_string()), cents.abs() % 100)
+    }
+
     /// For people: `$1,234.50`, or `1,234.50 NOK`.
     pub fn display(self, currency: &str) -> String {
-        let cents = (self.0.abs() + UNIT / 200) / (UNIT / 100);
-        let sign = if self.0 < 0 && cents > 0 { "-" } else { "" };
-        let figure = format!("{}.{:02}", with_thousands(&(cents / 100).to_string()), cents % 100);
-        if currency == "USD" { format!("{sign}${figure}") } else { format!("{sign}{figure} {currency}") }
+        let figure = self.figure();
+        match (currency, figure.strip_prefix('-')) {
+            ("USD", Some(size)) => format!("-${size}"),
+            ("USD", None) => format!("${figure}"),
+            _ => format!("{figure} {currency}"),
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::runtime::{Builder, Runtime};
 
 /// Query plans are deep trees that are walked recursively.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -17,7 +17,10 @@ pub fn block_on<F: Future>(work: F) -> F::Output {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     let runtime = RUNTIME.get_or_init(|| {
         // An error means that a provider is already installed.
-        #[expect(deprecated, reason = "the other provider adds post-quantum key exchange, at the price of a large C build")]
+        #[expect(
+            deprecated,
+            reason = "the other provider adds post-quantum key exchange, at the price of a large C build"
+        )]
         rustls::crypto::ring::default_provider().install_default().ok();
         Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build().expect("threads")
     });

@@ -69,9 +69,12 @@ mod tests {
     #[test]
     fn one_key_matches_every_format() {
         let wanted = spellings("CostCenter");
-        for stored in
-            ["resourceTags/user:CostCenter", "resource_tags_user_cost_center", "user:COSTCENTER", "resourceTags/cost-center"]
-        {
+        for stored in [
+            "resourceTags/user:CostCenter",
+            "resource_tags_user_cost_center",
+            "user:COSTCENTER",
+            "resourceTags/cost-center",
+        ] {
             assert!(wanted.contains(&match_key(without_prefix(stored))), "{stored}");
         }
         assert_eq!(match_key("Tag21Nov"), "tag21_nov");

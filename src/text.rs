@@ -27,6 +27,13 @@ pub fn decoded<'a>(source: impl Read + 'a) -> std::io::Result<Box<dyn Read + 'a>
     })
 }
 
+/// A small file that a person wrote, whatever its encoding and line endings.
+pub fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    decoded(fs_err::File::open(path)?)?.take(crate::limits::DOCUMENT_BYTES).read_to_end(&mut bytes)?;
+    Ok(from_bytes(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
+}
+
 /// UTF-8, else the Windows code page that spreadsheets save in.
 pub fn from_bytes(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)

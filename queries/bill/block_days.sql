@@ -9,7 +9,7 @@ with term_days as (
         b.billing_period,
         k.instances,
         k.term_start,
-        least(k.term_end, b.reached_at) as term_end,
+        least(k.term_end, b.reached_at) as reached_end,
         unnest(generate_series(greatest(k.term_start, b.month_start) / 86400 * 86400, least(k.term_end, b.reached_at) - 1, 86400)) as day
     from blocks k
     join bills b on b.payer_id = k.payer_id and k.term_start < b.reached_at and k.term_end > b.month_start
@@ -21,7 +21,7 @@ day_facts as (
     from capacity_days
     union all by name
     select capacity_id, payer_id, billing_period, day, 0::double as used_hours,
-        instances * (least(term_end, day + 86400) - greatest(term_start, day)) / 3600 as hours
+        instances * (least(reached_end, day + 86400) - greatest(term_start, day)) / 3600 as hours
     from term_days
 ),
 

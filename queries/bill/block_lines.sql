@@ -16,10 +16,10 @@ with parts as (
 divided as (
     select
         *,
-        case when row_number() over (day order by fee_part desc, usage_start, resource_id) = 1
-            then used_cost - sum(fee_part) over day else 0 end as remainder
+        case when row_number() over (partition by capacity_id, payer_id, usage_start / 86400 order by fee_part desc, usage_start, resource_id) = 1
+            then used_cost - sum(fee_part) over same_day else 0 end as remainder
     from parts
-    window day as (partition by capacity_id, payer_id, usage_start / 86400)
+    window same_day as (partition by capacity_id, payer_id, usage_start / 86400)
 )
 
 -- What the hours themselves are billed, such as an operating system's licence, comes on top.

@@ -1,10 +1,10 @@
 -- For each payer, the ledger's cost is exactly that of the amortized lines before they were divided up.
 
-select payer_id, sum(in_lines) as in_lines, sum(in_ledger) as in_ledger, sum(in_ledger - in_lines) as difference
+select payer_id, sum(amortized) as in_lines, sum(booked) as in_ledger, sum(booked - amortized) as difference
 from (
-    select payer_id, cost as in_lines, 0::decimal(28, 12) as in_ledger from amortized_lines
+    select payer_id, cost as amortized, 0::decimal(28, 12) as booked from amortized_lines
     union all
     select payer_id, 0::decimal(28, 12), coalesce(cost, 0) from ledger
 )
 group by payer_id
-having sum(in_ledger - in_lines) <> 0 or count(in_lines) < count(*)
+having sum(booked - amortized) <> 0 or count(amortized) < count(*)

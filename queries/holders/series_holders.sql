@@ -1,9 +1,9 @@
 -- One row is a span in which a telemetry series names a holder.
 
 with job_ids as (
-    select holder_id, cluster, nodes, started_at, ended_at, job_id from job_holders where scheduler = 'slurm'
+    select holder_id, "cluster", nodes, started_at, ended_at, job_id from job_holders where scheduler = 'slurm'
     union
-    select holder_id, cluster, nodes, started_at, ended_at, raw_job_id from job_holders where scheduler = 'slurm'
+    select holder_id, "cluster", nodes, started_at, ended_at, raw_job_id from job_holders where scheduler = 'slurm'
 ),
 
 -- Two clusters can use one job id, so the record on the same node is preferred, then the one closest in time.

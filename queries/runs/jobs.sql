@@ -2,7 +2,7 @@
 
 select
     coalesce(r.run_id, j.run_name) as run_id,
-    j.cluster,
+    j.cluster as cluster_name,
     j.job_id,
     j.job_name as name,
     j.job_user as owner,

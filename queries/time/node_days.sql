@@ -23,12 +23,14 @@ candidates as (
     join pool_nodes p on n.node like p.pattern or n.short_name like p.pattern
     union all
     -- A bare name matches its long form. Two long forms that differ are two machines, except under AWS's own domains.
-    select n.node, n.short_name, k.node, k.machine_id, k.valid_from, k.valid_until, k.tier * 2 + (n.node <> k.node)::int, k.place
+    select n.node, n.short_name, k.node as known_as, k.machine_id, k.valid_from, k.valid_until, k.tier * 2 + (n.node <> k.node)::int, k.place
     from names n
     join known k on k.short_name = n.short_name
     where n.node = k.node or n.node = n.short_name or k.node = k.short_name or n.node like '%.internal' and k.node like '%.internal'
     union all
-    select node, short_name, node, short_name, 0, 9999999999, 10, 0 from names where short_name like 'i-%'
+    select node, short_name, node as known_as, short_name as machine_id, 0 as valid_from, 9999999999, 10, 0
+    from names
+    where short_name like 'i-%'
 ),
 
 edges as (

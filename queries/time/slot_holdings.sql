@@ -24,7 +24,7 @@ parts as (
     left join recorded_jobs j on j.holder_id = r.holder_id and j.machine_id = r.machine_id
     where r.machine_id is not null
     union all
-    select machine_id, host, node_gpus, slot_start, holder_id, is_job, 0::double, 0::double, 0::double,
+    select machine_id, host, node_gpus, slot_start, holder_id, is_job, 0::double as busy, 0::double as idle, 0::double as unmeasured,
         round(gpus * (least(ended_at, slot_start + 300) - greatest(started_at, slot_start)) * 1e6)
     from recorded_slots
 )

@@ -79,7 +79,8 @@ impl CloudWatch {
     /// The metrics of this name that had data in the last two weeks.
     pub fn list(&self, namespace: &str, name: &str) -> Result<Vec<Metric>> {
         let parameters = [("Namespace".to_owned(), namespace.to_owned()), ("MetricName".to_owned(), name.to_owned())];
-        let pages = self.0.pages("ListMetrics", &parameters, |page: &Envelope<MetricsPage>| page.result.next_token.clone())?;
+        let pages =
+            self.0.pages("ListMetrics", &parameters, |page: &Envelope<MetricsPage>| page.result.next_token.clone())?;
         let metrics = pages.into_iter().flat_map(|page| page.result.metrics.member).map(|listed| Metric {
             namespace: namespace.to_owned(),
             name: name.to_owned(),
@@ -93,7 +94,9 @@ impl CloudWatch {
         let mut answers = Vec::new();
         for queries in queries.chunks(QUERIES_PER_CALL) {
             let parameters = data_parameters(queries, from, until);
-            let pages = self.0.pages("GetMetricData", &parameters, |page: &Envelope<DataPage>| page.result.next_token.clone())?;
+            let pages = self
+                .0
+                .pages("GetMetricData", &parameters, |page: &Envelope<DataPage>| page.result.next_token.clone())?;
             let mut found = vec![(String::from("Missing"), BTreeMap::new()); queries.len()];
             for data in pages.into_iter().flat_map(|page| page.result.metric_data_results.member) {
                 let at = data.id.strip_prefix('q').and_then(|number| number.parse::<usize>().ok());
@@ -105,7 +108,12 @@ impl CloudWatch {
                 }
             }
             for ((status, slots), (metric, _)) in found.into_iter().zip(queries) {
-                ensure!(status == "Complete", "the answer for {} {:?} is {status}, not Complete", metric.name, metric.dimensions);
+                ensure!(
+                    status == "Complete",
+                    "the answer for {} {:?} is {status}, not Complete",
+                    metric.name,
+                    metric.dimensions
+                );
                 answers.push(slots);
             }
         }

@@ -34,7 +34,8 @@ impl Session {
                 .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
                 .build_https();
             let mut usual_region = aws_config::default_provider::region::Builder::default();
-            let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_mins(1));
+            let timeouts =
+                TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_mins(1));
             let retries = RetryConfig::standard().with_max_attempts(5).with_initial_backoff(Duration::from_millis(200));
             let mut loader = aws_config::defaults(BehaviorVersion::latest())
                 .http_client(connector.clone())
@@ -101,7 +102,8 @@ impl Session {
             return Ok(fresh.clone());
         }
         let provider = self.config.credentials_provider().context("no AWS credentials are configured")?;
-        let fetched = block_on(provider.provide_credentials()).context("cannot get AWS credentials; check profile and role_arn")?;
+        let fetched = block_on(provider.provide_credentials())
+            .context("cannot get AWS credentials; check profile and role_arn")?;
         Ok(cached.insert(fetched).clone())
     }
 }
@@ -134,7 +136,8 @@ impl QueryApi {
         const MOST_PAGES: usize = 10_000;
         let mut pages: Vec<T> = Vec::new();
         while pages.len() < MOST_PAGES {
-            let mut form = vec![("Action".to_owned(), action.to_owned()), ("Version".to_owned(), self.version.to_owned())];
+            let mut form =
+                vec![("Action".to_owned(), action.to_owned()), ("Version".to_owned(), self.version.to_owned())];
             form.extend_from_slice(parameters);
             if let Some(last) = pages.last() {
                 let Some(token) = next_token(last).filter(|token| !token.is_empty()) else { return Ok(pages) };
@@ -152,7 +155,9 @@ impl QueryApi {
             Ok(request)
         };
         // These services report throttling as a plain 400.
-        let is_temporary = |answer: &Answer| answer.is_temporary_failure() || answer.status == 400 && answer.summary().contains("Throttling");
+        let is_temporary = |answer: &Answer| {
+            answer.is_temporary_failure() || answer.status == 400 && answer.summary().contains("Throttling")
+        };
         let answer = http::send_with_retries(&self.client, request, is_temporary)?;
         if !answer.status.is_success() {
             bail!(answer.summary());

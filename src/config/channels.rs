@@ -32,6 +32,15 @@ pub struct EmailChannel {
 }
 
 impl Channel {
+    /// Removes the channel's secrets from another party's message.
+    pub fn scrub(&self, message: &str) -> String {
+        let secrets = match self {
+            Self::Slack { url } => [Some(url), None],
+            Self::Email(email) => [Some(&email.smtp), email.password.as_ref()],
+        };
+        secrets.into_iter().flatten().fold(message.to_owned(), |message, secret| secret.scrub(&message))
+    }
+
     pub(super) fn resolve(&mut self, folder: &Path) {
         if let Self::Email(email) = self {
             email.ca_file = email.ca_file.take().map(|file| folder.join(file));
@@ -44,7 +53,10 @@ impl Channel {
         };
         match self {
             Self::Slack { url } => {
-                ensure!(has_scheme(url, ["https", "http"]), "url is not a web address; give the incoming webhook's URL");
+                ensure!(
+                    has_scheme(url, ["https", "http"]),
+                    "url is not a web address; give the incoming webhook's URL"
+                );
             }
             Self::Email(email) => {
                 ensure!(
@@ -62,7 +74,10 @@ impl Channel {
     }
 }
 
-pub(super) fn validate<'a>(channels: &BTreeMap<String, Channel>, routes: impl Iterator<Item = &'a String>) -> Result<()> {
+pub(super) fn validate<'a>(
+    channels: &BTreeMap<String, Channel>,
+    routes: impl Iterator<Item = &'a String>,
+) -> Result<()> {
     for (name, channel) in channels {
         channel.validate().with_context(|| format!("channels.{name}"))?;
     }

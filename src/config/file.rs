@@ -1,6 +1,5 @@
 //! The settings file as written: its encoding, its `${VARIABLE}`s, and errors that show no secret.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -9,7 +8,6 @@ use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use crate::limits;
 use crate::text::{self, nearest, pattern};
 
 /// Tables whose keys are the user's own names, and so keep their case.
@@ -24,12 +22,12 @@ pub struct Document {
 
 impl Document {
     pub fn read(path: &Path, needed: impl Fn(&str) -> bool) -> Result<Self> {
-        let file = std::fs::File::open(path).map_err(|error| {
-            anyhow!("cannot be read: {error}; name the file with --config, or write one with `gpuledger init`")
+        let source = text::read_file(path).map_err(|error| {
+            anyhow!(
+                "cannot be read: {}; name the file with --config, or write one with `gpuledger init`",
+                error.root_cause()
+            )
         })?;
-        let mut bytes = Vec::new();
-        text::decoded(file)?.take(limits::DOCUMENT_BYTES).read_to_end(&mut bytes)?;
-        let source = text::from_bytes(&bytes).replace("\r\n", "\n").replace('\r', "\n");
         // The parser's own message quotes the line, which may hold a password.
         let written: Table = source.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
@@ -73,7 +71,9 @@ impl Document {
     fn fill(&mut self, place: &str, value: &mut Value) -> Result<()> {
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}"));
         match value {
-            Value::Table(table) => table.iter_mut().try_for_each(|(key, value)| self.fill(&format!("{place}.{key}"), value)),
+            Value::Table(table) => {
+                table.iter_mut().try_for_each(|(key, value)| self.fill(&format!("{place}.{key}"), value))
+            }
             Value::Array(values) => values.iter_mut().try_for_each(|value| self.fill(place, value)),
             Value::String(written) => {
                 let mut missing = None;
@@ -103,7 +103,9 @@ fn lower_keys(table: Table, keeps_case: bool) -> Result<Table> {
     fn lowered(value: Value, keeps_case: bool) -> Result<Value> {
         Ok(match value {
             Value::Table(table) => Value::Table(lower_keys(table, keeps_case)?),
-            Value::Array(values) => Value::Array(values.into_iter().map(|value| lowered(value, false)).collect::<Result<_>>()?),
+            Value::Array(values) => {
+                Value::Array(values.into_iter().map(|value| lowered(value, false)).collect::<Result<_>>()?)
+            }
             Value::Datetime(moment) => Value::String(moment.to_string()),
             other => other,
         })
@@ -125,7 +127,9 @@ fn explained(message: &str) -> String {
     let what = match message.split('`').next() {
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
-        _ => return VALUE.replace(message, "text, expected").replace("a sequence", "a list").replace("a map", "a table"),
+        _ => {
+            return VALUE.replace(message, "text, expected").replace("a sequence", "a list").replace("a map", "a table");
+        }
     };
     let mut names = message.split('`').skip(1).step_by(2);
     let typed = names.next().unwrap_or_default();

@@ -100,7 +100,9 @@ impl Config {
 
     pub fn catalog(&self) -> Result<Catalog> {
         let added = self.instance_types.iter();
-        Catalog::with(added.map(|(name, spec)| (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone() })))
+        Catalog::with(
+            added.map(|(name, spec)| (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone() })),
+        )
     }
 
     /// The channels that get a team's alerts, each once.
@@ -113,7 +115,8 @@ impl Config {
     /// The name that the ledger uses for a team's name or alias.
     pub fn team_named(&self, written: &str) -> String {
         let key = team_key(written);
-        let is_meant = |(name, team): &(&String, &Team)| team.aliases.iter().chain([*name]).any(|known| team_key(known) == key);
+        let is_meant =
+            |(name, team): &(&String, &Team)| team.aliases.iter().chain([*name]).any(|known| team_key(known) == key);
         self.teams.iter().find(is_meant).map_or_else(|| key.clone(), |(name, _)| name.trim().to_owned())
     }
 
@@ -137,7 +140,10 @@ impl Config {
             ensure!(dir.is_dir(), "{} is not a folder; correct queries_dir or rules_dir", dir.display());
         }
         for (name, spec) in &self.instance_types {
-            ensure!(spec.gpus.0 > 0.0 && spec.gpus.0 <= 1024.0, "instance_types.{name}: gpus must be from above 0 to 1024");
+            ensure!(
+                spec.gpus.0 > 0.0 && spec.gpus.0 <= 1024.0,
+                "instance_types.{name}: gpus must be from above 0 to 1024"
+            );
         }
         values::validate_each("metrics", &self.metrics, MetricSource::validate)?;
         values::validate_each("jobs", &self.jobs, JobSource::validate)?;

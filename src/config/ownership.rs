@@ -67,13 +67,26 @@ impl Conditions {
             !(is_empty && self.team.is_empty() && self.tag.is_empty() && self.unheld.is_none()),
             "it would take the whole bill; add a condition, such as match = {{ account = \"111122223333\" }}"
         );
-        let combinations = patterns.iter().fold(1_usize, |count, (_, values)| count.saturating_mul(values.len().max(1)));
-        ensure!(combinations <= 10_000, "its lists make {combinations} combinations; use wildcards to stay under 10,000");
+        let combinations =
+            patterns.iter().fold(1_usize, |count, (_, values)| count.saturating_mul(values.len().max(1)));
+        ensure!(
+            combinations <= 10_000,
+            "its lists make {combinations} combinations; use wildcards to stay under 10,000"
+        );
         for state in &self.state {
-            ensure!(STATES.contains(&state.to_lowercase().as_str()), "{state:?} is not a state; use one of {}", STATES.join(", "));
+            ensure!(
+                STATES.contains(&state.to_lowercase().as_str()),
+                "{state:?} is not a state; use one of {}",
+                STATES.join(", ")
+            );
         }
         if let Some((from, until)) = from.zip(until) {
-            ensure!(from.0 < until.0, "from ({}) must be before until ({}), the first day left out", from.0.date(), until.0.date());
+            ensure!(
+                from.0 < until.0,
+                "from ({}) must be before until ({}), the first day left out",
+                from.0.date(),
+                until.0.date()
+            );
         }
         Ok(())
     }
@@ -129,7 +142,10 @@ pub struct SharedCost {
 impl SharedCost {
     pub(super) fn validate(&self) -> Result<()> {
         if self.split == Split::Fixed {
-            ensure!(!self.shares.is_empty(), "a fixed split needs shares, such as shares = {{ research = 70, vision = 30 }}");
+            ensure!(
+                !self.shares.is_empty(),
+                "a fixed split needs shares, such as shares = {{ research = 70, vision = 30 }}"
+            );
             ensure!(self.among.is_empty(), "shares already names the teams; remove among");
         } else {
             ensure!(self.shares.is_empty(), "shares needs split = \"fixed\"");

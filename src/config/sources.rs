@@ -101,7 +101,8 @@ impl MetricSource {
 
     /// Amazon Managed Prometheus is signed for unless the settings say otherwise.
     pub fn signs_requests(&self) -> bool {
-        let is_amazons = self.prometheus.as_ref().is_some_and(|url| url.expose().starts_with("https://aps-workspaces."));
+        let is_amazons =
+            self.prometheus.as_ref().is_some_and(|url| url.expose().starts_with("https://aps-workspaces."));
         self.sigv4.map_or(is_amazons, |sigv4| sigv4.0)
     }
 
@@ -113,7 +114,10 @@ impl MetricSource {
 
     pub(super) fn validate(&self) -> Result<()> {
         let kinds = [self.path.is_some(), self.prometheus.is_some(), self.cloudwatch.0];
-        ensure!(kinds.iter().filter(|set| **set).count() == 1, "set exactly one of path, prometheus and cloudwatch = true");
+        ensure!(
+            kinds.iter().filter(|set| **set).count() == 1,
+            "set exactly one of path, prometheus and cloudwatch = true"
+        );
         if let Some(url) = &self.prometheus {
             let parsed = url::Url::parse(url.expose()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             ensure!(parsed.is_some(), "prometheus is not a URL; write it like http://prometheus:9090");

@@ -58,7 +58,10 @@ pub(super) fn validate(teams: &BTreeMap<String, Team>) -> Result<()> {
         }
         for (kind, value) in team.claims(name) {
             if let Some(other) = owners.insert((kind, value.clone()), name) {
-                bail!("the {} {value:?} belongs to both teams.{other} and teams.{name}; keep it in one", kind.replace('_', " "));
+                bail!(
+                    "the {} {value:?} belongs to both teams.{other} and teams.{name}; keep it in one",
+                    kind.replace('_', " ")
+                );
             }
         }
     }
@@ -83,7 +86,13 @@ pub struct TagKeys {
 
 impl TagKeys {
     pub fn roles(&self) -> [(&'static str, &[String]); 5] {
-        [("team", &self.team), ("project", &self.project), ("workload", &self.workload), ("run", &self.run), ("owner", &self.owner)]
+        [
+            ("team", &self.team),
+            ("project", &self.project),
+            ("workload", &self.workload),
+            ("run", &self.run),
+            ("owner", &self.owner),
+        ]
     }
 }
 

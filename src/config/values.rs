@@ -33,7 +33,9 @@ pub fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Str
 }
 
 pub fn validate_each<T>(section: &str, entries: &[T], validate: impl Fn(&T) -> Result<()>) -> Result<()> {
-    (1..).zip(entries).try_for_each(|(number, entry)| validate(entry).with_context(|| format!("[[{section}]] number {number}")))
+    (1..)
+        .zip(entries)
+        .try_for_each(|(number, entry)| validate(entry).with_context(|| format!("[[{section}]] number {number}")))
 }
 
 pub fn ensure_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {

@@ -35,6 +35,11 @@ pub fn write(folder: &Path, now: Time) -> Result<()> {
     settings::write(folder, &company)
 }
 
+/// Whether `write` has finished in this folder.
+pub fn is_in(folder: &Path) -> bool {
+    fs_err::read_to_string(folder.join("README.txt")).is_ok_and(|text| text == settings::README)
+}
+
 fn simulate(now: Time) -> (Company, Vec<slurm::Job>) {
     let end = now.floor(DAY);
     let mut company = Company::new(Span::new(end - DAYS * DAY, end));

@@ -8,7 +8,7 @@ use super::company::{Company, PAYER, PRODUCTION, Span, TRAINING};
 use super::write_file;
 use crate::time::DAY;
 
-const README: &str = "\
+pub const README: &str = "\
 All data in this folder is invented. `gpuledger demo` wrote it; no real company, person or bill is in it.
 
 bills/          a CUR 2.0 export: hourly, with resource ids and tags

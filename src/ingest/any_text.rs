@@ -38,7 +38,9 @@ fn read_every_way(bytes: &[u8]) -> usize {
     let taken = [
         clean(&|skipped| jobs::read(text(), &JobSource::default(), &mut Vec::new(), skipped)),
         clean(&|skipped| nodes::read_map(text(), DateStyle::default(), &mut Vec::new(), skipped)),
-        clean(&|skipped| telemetry::read(text(), &MetricSource::default(), &lake, &mut telemetry::Samples::default(), skipped)),
+        clean(&|skipped| {
+            telemetry::read(text(), &MetricSource::default(), &lake, &mut telemetry::Samples::default(), skipped)
+        }),
         bills::csv::read(text(), DateStyle::default(), &mut reducer).unwrap_or(false),
     ];
     taken.into_iter().filter(|taken| *taken).count()

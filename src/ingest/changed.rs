@@ -90,7 +90,8 @@ impl Files<'_> {
                     Err(error) => report.fail(&error),
                     Ok((rows, skipped)) => {
                         keep(&object.name, rows)?;
-                        let receipt = Receipt { kind: self.kind, name: object.name.clone(), version: version(object), skipped };
+                        let receipt =
+                            Receipt { kind: self.kind, name: object.name.clone(), version: version(object), skipped };
                         receipt.announce(report);
                         receipts.push(receipt);
                     }

@@ -20,7 +20,8 @@ pub fn machine_id(written: &str) -> String {
 
 /// An instance id inside a host or file name.
 pub fn instance_id_in(name: &str) -> Option<&str> {
-    static ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^0-9a-zA-Z])(i-[0-9a-f]{8}(?:[0-9a-f]{9})?)(?:$|[^0-9a-zA-Z])"));
+    static ID: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:^|[^0-9a-zA-Z])(i-[0-9a-f]{8}(?:[0-9a-f]{9})?)(?:$|[^0-9a-zA-Z])"));
     Some(ID.captures(name)?.get(1)?.as_str())
 }
 

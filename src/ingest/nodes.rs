@@ -39,7 +39,12 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn read_map(text: Text<'_>, dates: DateStyle, spans: &mut Vec<NodeSpan>, skipped: &mut Skipped) -> Result<()> {
+pub(super) fn read_map(
+    text: Text<'_>,
+    dates: DateStyle,
+    spans: &mut Vec<NodeSpan>,
+    skipped: &mut Skipped,
+) -> Result<()> {
     if text.is_blank() {
         return Ok(());
     }
@@ -47,9 +52,15 @@ pub(super) fn read_map(text: Text<'_>, dates: DateStyle, spans: &mut Vec<NodeSpa
         .context("it is not a node map; its first line should be node,instance_id,start,end")?;
     let dates = dates.informed_by(&text.sample());
     let span = |cells: &[Cow<'_, str>]| {
-        let cell = |names: &[&str]| position(&header.keys, names).and_then(|at| cells.get(at)).filter(|cell| !cell.is_empty());
+        let cell =
+            |names: &[&str]| position(&header.keys, names).and_then(|at| cells.get(at)).filter(|cell| !cell.is_empty());
         let time = |names: &[&str]| cell(names).map(|written| dates.parse(written)).transpose();
-        ensure!(cells.len() + 1 >= header.keys.len(), "it has {} cells where the header has {}", cells.len(), header.keys.len());
+        ensure!(
+            cells.len() + 1 >= header.keys.len(),
+            "it has {} cells where the header has {}",
+            cells.len(),
+            header.keys.len()
+        );
         let span = NodeSpan {
             node: cell(&NODE).context("the node is empty")?.to_lowercase(),
             machine_id: machine_id(cell(&MACHINE).context("the instance id is empty")?),
@@ -93,6 +104,7 @@ pub fn sync(source: &NodeSource, state: &State) -> Result<Synced> {
     let unique = by_name.into_values().filter(|spans| spans.iter().all(|span| *span == spans[0]));
     let running: Vec<NodeSpan> = unique.map(|mut spans| spans.swap_remove(0)).collect();
     let origin = format!("ec2 {region} {}", Digest::of([format!("{:?}", source.aws)]).fingerprint());
-    let (names_started, names_ended) = state.transaction(|| state.record_running_nodes(&origin, &running, Time::now()))?;
+    let (names_started, names_ended) =
+        state.transaction(|| state.record_running_nodes(&origin, &running, Time::now()))?;
     Ok(Synced { region, instances: instances.len(), names_started, names_ended })
 }

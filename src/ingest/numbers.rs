@@ -24,7 +24,13 @@ impl Amounts {
         }
         let (negative, digits) = undecorated(text);
         let decimal = match (digits.rfind(','), digits.rfind('.')) {
-            (Some(comma), Some(point)) => if comma > point { ',' } else { '.' },
+            (Some(comma), Some(point)) => {
+                if comma > point {
+                    ','
+                } else {
+                    '.'
+                }
+            }
             (Some(_), None) if digits.matches(',').count() == 1 => ',',
             (None, Some(_)) if digits.matches('.').count() > 1 => ',',
             _ => '.',
@@ -32,7 +38,9 @@ impl Amounts {
         let (whole, fraction) = digits.split_once(decimal).unwrap_or((&digits, "0"));
         let groups: Vec<&str> = whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
         let is_grouped = (1..=3).contains(&groups[0].len()) && groups[1..].iter().all(|group| group.len() == 3);
-        if groups.len() > 1 && !is_grouped || !digits.starts_with(|first: char| first.is_ascii_digit() || first == decimal) {
+        if groups.len() > 1 && !is_grouped
+            || !digits.starts_with(|first: char| first.is_ascii_digit() || first == decimal)
+        {
             return None;
         }
         let sign = if negative { "-" } else { "" };
@@ -57,7 +65,10 @@ impl Amounts {
 
     fn note(&mut self, digits: &str, decimal: char) {
         let Some((whole, fraction)) = digits.split_once(decimal) else { return };
-        let is_doubtful = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0') && !fraction.contains(['e', 'E']);
+        let is_doubtful = fraction.len() == 3
+            && (1..=3).contains(&whole.len())
+            && !whole.starts_with('0')
+            && !fraction.contains(['e', 'E']);
         let (seen, doubtful) = match decimal {
             '.' => (&mut self.saw_decimal_point, &mut self.doubtful_point),
             _ => (&mut self.saw_decimal_comma, &mut self.doubtful_comma),
@@ -81,7 +92,8 @@ fn undecorated(text: &str) -> (bool, String) {
 
 /// A reading such as `97`, `97 %` or `113,5 W`.
 pub fn reading(text: &str) -> Option<f64> {
-    let number = text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%' || letter.is_whitespace());
+    let number =
+        text.trim_end_matches(|letter: char| letter.is_alphabetic() || letter == '%' || letter.is_whitespace());
     number.parse().or_else(|_| number.replace(',', ".").parse()).ok()
 }
 
@@ -91,13 +103,18 @@ mod tests {
 
     fn read(texts: &[&str]) -> Result<Vec<String>> {
         let mut amounts = Amounts::default();
-        let values = texts.iter().map(|text| amounts.parse(text).map_or("refused".to_owned(), |amount| amount.to_string())).collect();
+        let values = texts
+            .iter()
+            .map(|text| amounts.parse(text).map_or("refused".to_owned(), |amount| amount.to_string()))
+            .collect();
         amounts.confirm().map(|()| values)
     }
 
     #[test]
     fn reads_each_way_of_writing_an_amount() {
-        for text in ["-1234.5", "-1,234.50", "-1.234,50", "-1 234,5", "($1,234.50)", "-$1,234.50", "1'234.50-", "-1,2345E+3"] {
+        for text in
+            ["-1234.5", "-1,234.50", "-1.234,50", "-1 234,5", "($1,234.50)", "-$1,234.50", "1'234.50-", "-1,2345E+3"]
+        {
             assert_eq!(read(&[text]).unwrap(), ["-1234.5"], "{text}");
         }
         assert_eq!(read(&["1,234,567"]).unwrap(), ["1234567"]);

@@ -23,7 +23,11 @@ pub fn sources(config: &Config, state: &State, now: Time) -> Vec<(String, Result
         } else {
             let (name, has_metrics) = telemetry::probe(source, now, state);
             let recent = |has_metrics: bool| has_metrics.then(|| "it has recent metrics".to_owned());
-            (name, has_metrics.and_then(|found| recent(found).context("it answers, but has no GPU metrics for the last day")))
+            (
+                name,
+                has_metrics
+                    .and_then(|found| recent(found).context("it answers, but has no GPU metrics for the last day")),
+            )
         });
     }
     for source in &config.jobs {
@@ -32,7 +36,10 @@ pub fn sources(config: &Config, state: &State, now: Time) -> Vec<(String, Result
         } else {
             let mut attempts = Vec::new();
             let ran = jobs::command::read(source, now - DAY, now, &mut attempts, &mut Skipped::default());
-            (jobs::command::name(source), ran.map(|()| format!("{} in the last day", counted(attempts.len(), "job attempt"))))
+            (
+                jobs::command::name(source),
+                ran.map(|()| format!("{} in the last day", counted(attempts.len(), "job attempt"))),
+            )
         });
     }
     for source in &config.nodes {
@@ -40,7 +47,10 @@ pub fn sources(config: &Config, state: &State, now: Time) -> Vec<(String, Result
             (format!("node maps in {path}"), files(path, &source.aws))
         } else {
             let found = ec2::running_instances(&source.aws);
-            ("EC2's instance list".to_owned(), found.map(|(region, all)| format!("{} in {region}", counted(all.len(), "running instance"))))
+            (
+                "EC2's instance list".to_owned(),
+                found.map(|(region, all)| format!("{} in {region}", counted(all.len(), "running instance"))),
+            )
         });
     }
     results

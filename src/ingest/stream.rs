@@ -62,7 +62,11 @@ impl<'a> Text<'a> {
             if reader.by_ref().take(limits::LINE_BYTES as u64 + 1).read_until(ending, &mut line)? == 0 {
                 break;
             }
-            ensure!(line.len() <= limits::LINE_BYTES, "line {number} is longer than the limit of {} MiB", limits::LINE_BYTES >> 20);
+            ensure!(
+                line.len() <= limits::LINE_BYTES,
+                "line {number} is longer than the limit of {} MiB",
+                limits::LINE_BYTES >> 20
+            );
             each(number, text::from_bytes(&line).trim_end_matches(['\n', '\r']))?;
         }
         Ok(())
@@ -80,7 +84,8 @@ pub fn each_text(store: &Store, object: &Object, mut each: impl FnMut(Text<'_>) 
             let mut copy = tempfile::tempfile()?;
             io::copy(&mut source, &mut copy)?;
             copy.rewind()?;
-            let mut archive = zip::ZipArchive::new(BufReader::new(copy)).context("the zip archive is cut short or damaged")?;
+            let mut archive =
+                zip::ZipArchive::new(BufReader::new(copy)).context("the zip archive is cut short or damaged")?;
             if archive.index_for_name("xl/workbook.xml").is_some() {
                 bail!("it is an Excel workbook; save it as CSV");
             }
@@ -94,10 +99,14 @@ pub fn each_text(store: &Store, object: &Object, mut each: impl FnMut(Text<'_>) 
             Ok(())
         }
         start => {
-            let text_like = !start.is_empty() && !start.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
+            let text_like = !start.is_empty()
+                && !start.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace());
             let is_named_packed = [".gz", ".zip"].iter().any(|ending| object.name.ends_with(ending));
             // Browsers unpack a download and keep its name, so a name alone proves nothing.
-            ensure!(!is_named_packed || start.is_empty() || text_like && start.contains(&b','), "it is not a valid archive; fetch it again");
+            ensure!(
+                !is_named_packed || start.is_empty() || text_like && start.contains(&b','),
+                "it is not a valid archive; fetch it again"
+            );
             each(Text::new(&object.name, source)?)
         }
     }
@@ -129,9 +138,12 @@ impl<R: Read> Read for Unpacking<R> {
         })?;
         let Expansion { packed_bytes, unpacked_bytes } = &self.expansion;
         unpacked_bytes.set(unpacked_bytes.get() + length as u64);
-        if unpacked_bytes.get() > limits::FREE_EXPANSION_BYTES.max(packed_bytes.saturating_mul(limits::EXPANSION_RATIO)) {
+        if unpacked_bytes.get() > limits::FREE_EXPANSION_BYTES.max(packed_bytes.saturating_mul(limits::EXPANSION_RATIO))
+        {
             let ratio = limits::EXPANSION_RATIO;
-            return Err(io::Error::other(format!("the archive expands more than the limit of {ratio} times; unpack it first")));
+            return Err(io::Error::other(format!(
+                "the archive expands more than the limit of {ratio} times; unpack it first"
+            )));
         }
         Ok(length)
     }

@@ -32,7 +32,9 @@ impl Header {
         for line in lines.take(TITLE_LINES * 2) {
             offset += line.len();
             for delimiter in DELIMITERS.into_iter().filter(|delimiter| line.contains(delimiter)) {
-                let Some(Ok(record)) = builder(delimiter).from_reader(line).into_byte_records().next() else { continue };
+                let Some(Ok(record)) = builder(delimiter).from_reader(line).into_byte_records().next() else {
+                    continue;
+                };
                 let names: Vec<String> = record.iter().map(|name| cleaned(name).into_owned()).collect();
                 let keys: Vec<String> = names.iter().map(|name| column_key(name)).collect();
                 if is_header(&keys) {
@@ -76,7 +78,10 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(text: Text<'a>, header: &Header) -> Self {
         let source = Bounded { source: Box::new(text.reader_from(header.offset)), since_record: 0 };
-        Self { reader: builder(header.delimiter).buffer_capacity(1 << 16).from_reader(source), lines_before: header.lines_before }
+        Self {
+            reader: builder(header.delimiter).buffer_capacity(1 << 16).from_reader(source),
+            lines_before: header.lines_before,
+        }
     }
 
     /// Reads the next row that is not empty, and returns its line number.
@@ -96,7 +101,11 @@ impl<'a> Records<'a> {
     }
 
     /// Calls `each` with the cells and line number of every row but repeats of the header.
-    pub fn each_row(text: Text<'a>, header: &Header, mut each: impl FnMut(u64, &[Cow<'_, str>]) -> Result<()>) -> Result<()> {
+    pub fn each_row(
+        text: Text<'a>,
+        header: &Header,
+        mut each: impl FnMut(u64, &[Cow<'_, str>]) -> Result<()>,
+    ) -> Result<()> {
         let mut records = Self::new(text, header);
         let mut record = ByteRecord::new();
         while let Some(line) = records.next(&mut record)? {
@@ -128,7 +137,9 @@ impl Read for Bounded<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.since_record > limits::LINE_BYTES {
             let most = limits::LINE_BYTES >> 20;
-            return Err(io::Error::other(format!("a line is longer than the limit of {most} MiB; look for a quote that is not closed")));
+            return Err(io::Error::other(format!(
+                "a line is longer than the limit of {most} MiB; look for a quote that is not closed"
+            )));
         }
         let length = self.source.read(buffer)?;
         self.since_record += length;

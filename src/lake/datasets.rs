@@ -41,14 +41,15 @@ pub const BILL_TAGS: Dataset =
 pub const POD_LABELS: Dataset = Dataset { name: "pod_labels", ..BILL_TAGS };
 
 /// One series on one day, with its labels as they were read. A count of 0 marks a single sample; any other, a slot
-/// that the server reduced. The datasets of `TELEMETRY` are derived from this one.
+/// that the server reduced. The other telemetry datasets are derived from this one.
 pub const SAMPLES: Dataset =
     Dataset { name: "samples", columns: "metric text, labels text, seconds ints, counts ints, values floats" };
 
 /// A GPU or MIG slice and its holder, on one day.
 pub const GPU_SERIES: Dataset = Dataset {
     name: "gpu_series",
-    columns: "series_id int, day int, first_at int, last_at int, node text, machine_id text, gpu_id text, gpu_model text,
+    columns:
+        "series_id int, day int, first_at int, last_at int, node text, machine_id text, gpu_id text, gpu_model text,
         mig_id text, mig_profile text, is_whole_host bool,
         namespace text, pod text, hpc_job text, cluster text, label_set_id int",
 };
@@ -68,8 +69,10 @@ pub const POD_SIGHTINGS: Dataset = Dataset {
 };
 
 /// A span in which a running pod had requested GPUs and no GPU's telemetry named it.
-pub const POD_REQUESTS: Dataset =
-    Dataset { name: "pod_requests", columns: "namespace text, pod text, node text, gpus float, first_at int, last_at int" };
+pub const POD_REQUESTS: Dataset = Dataset {
+    name: "pod_requests",
+    columns: "namespace text, pod text, node text, gpus float, first_at int, last_at int",
+};
 
 /// A node name that telemetry showed on a machine, on one day.
 pub const NODE_SIGHTINGS: Dataset =
@@ -84,5 +87,40 @@ pub const JOB_ATTEMPTS: Dataset = Dataset {
         team text, project text, workload text, labels text",
 };
 
-/// The datasets that hold a day of telemetry in a form that SQL reads.
-pub const TELEMETRY: [&Dataset; 6] = [&GPU_SERIES, &GPU_READINGS, &POD_LABELS, &POD_SIGHTINGS, &POD_REQUESTS, &NODE_SIGHTINGS];
+// What the SQL keeps for its own later runs. Each is described by the model of the same name.
+
+pub const CAPACITY_DAYS: Dataset = Dataset {
+    name: "capacity_days",
+    columns: "capacity_id text, payer_id text, billing_period text, day int, is_block bool, fee money,
+        reserved_hours float, used_hours float, unused_hours float, used_effective_cost money, unused_effective_cost money,
+        last_hour_end int, term_start int, term_end int, instances float, term_hours float, peak_instances float,
+        account_id text, tag_set_id int, any_account_id text, service text, instance_type text, region text",
+};
+
+pub const CAPACITY_TAGS: Dataset = Dataset { name: "capacity_tags", ..BILL_TAGS };
+
+pub const BLOCK_DAYS: Dataset = Dataset {
+    name: "block_days",
+    columns: "capacity_id text, payer_id text, billing_period text, day int, account_id text, tag_set_id int,
+        service text, instance_type text, region text, used_hours float, unused_hours float,
+        used_cost money, unused_cost money, is_unpriced bool, prepaid_at_month_end money",
+};
+
+pub const TEAM_DAYS: Dataset = Dataset {
+    name: "team_days",
+    columns: "billing_period text, day int, team text, shared_pool text, is_gpu bool, cost money, billed_cost money",
+};
+
+pub const RUN_MONTHS: Dataset = Dataset {
+    name: "run_months",
+    columns: "billing_period text, run_id text, team text, owner text, project text, workload text, first_at int, last_at int,
+        gpu_hours money, cost money, gpu_cost money, idle_cost money, unmeasured_cost money",
+};
+
+pub const RUN_ACTIVITY: Dataset = Dataset { name: "run_activity", columns: "run_name text, first_at int, last_at int" };
+
+pub const RUN_SPANS: Dataset =
+    Dataset { name: "run_spans", columns: "run_name text, run_id text, first_at int, last_at int" };
+
+pub const RUN_RENAMES: Dataset =
+    Dataset { name: "run_renames", columns: "run_name text, run_id text, valid_from int, valid_until int" };

@@ -14,7 +14,7 @@ use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-pub use rows::{Cell, Cells, Rows, column_type, schema};
+pub use rows::{Cell, Cells, Rows, column_type, recast, schema};
 pub use writer::{RowWriter, TableWriter, write_scratch};
 
 const FORMAT: u32 = 1;
@@ -118,7 +118,8 @@ impl Lake {
     fn lock_file(&self, name: &str) -> Result<std::fs::File> {
         let path = self.data_dir.join(name);
         // Someone who may only read the folder can still take a lock on a file that exists.
-        let file = fs_err::File::open(&path).or_else(|_| fs_err::OpenOptions::new().create(true).append(true).open(&path))?;
+        let file =
+            fs_err::File::open(&path).or_else(|_| fs_err::OpenOptions::new().create(true).append(true).open(&path))?;
         Ok(file.into())
     }
 }

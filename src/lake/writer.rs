@@ -57,7 +57,8 @@ impl TableWriter {
             .set_column_dictionary_enabled(sample_times.clone(), false)
             .set_column_encoding(sample_times, Encoding::DELTA_BINARY_PACKED);
         let draft = lake.scratch()?;
-        let file = Hashing { file: BufWriter::new(fs_err::File::create(draft.path().join("draft"))?), hash: Sha256::new() };
+        let file =
+            Hashing { file: BufWriter::new(fs_err::File::create(draft.path().join("draft"))?), hash: Sha256::new() };
         let parquet = ArrowWriter::try_new(file, schema, Some(properties.build()))?;
         Ok(Self { parquet, draft, folder: lake.root.join(dataset), dataset: dataset.to_owned(), rows: 0 })
     }
@@ -75,7 +76,8 @@ impl TableWriter {
         let Hashing { mut file, hash } = self.parquet.into_inner()?;
         file.flush()?;
         file.get_ref().sync_all()?;
-        let name = format!("{}-{}.parquet", hex::encode(&hash.finalize()[..16]), &Digest::of([origin]).fingerprint()[..12]);
+        let name =
+            format!("{}-{}.parquet", hex::encode(&hash.finalize()[..16]), &Digest::of([origin]).fingerprint()[..12]);
         fs_err::create_dir_all(&self.folder)?;
         fs_err::rename(self.draft.path().join("draft"), self.folder.join(&name))?;
         if cfg!(unix) {
@@ -118,7 +120,11 @@ impl RowWriter {
 }
 
 /// Writes batches that live only as long as one run. Returns the number of rows.
-pub fn write_scratch(path: &Path, schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<usize> {
+pub fn write_scratch(
+    path: &Path,
+    schema: SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+) -> Result<usize> {
     let properties =
         WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_row_count(Some(GROUP_ROWS));
     let mut writer = ArrowWriter::try_new(fs_err::File::create(path)?, schema, Some(properties.build()))?;

@@ -36,6 +36,8 @@ pub struct BillPart {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "independent facts about a delivery")]
 pub struct BillTotals {
+    /// Such as `CUR 2.0`.
+    pub format: String,
     pub rows: i64,
     pub charges: Money,
     pub discount_rows: Money,
@@ -62,6 +64,7 @@ impl Bill {
     pub fn totals(&self) -> BillTotals {
         let mut sum = BillTotals::default();
         for BillPart { totals, .. } in &self.parts {
+            sum.format.clone_from(&totals.format);
             sum.rows += totals.rows;
             sum.charges += totals.charges;
             sum.discount_rows += totals.discount_rows;
@@ -99,7 +102,10 @@ impl State {
         if bill.parts.is_empty() {
             self.0.execute("delete from bills where payer = ? and period = ?", [&bill.payer, &period])?;
         } else {
-            self.0.execute("replace into bills values (?, ?, ?)", [&bill.payer, &period, &serde_json::to_string(bill)?])?;
+            self.0.execute(
+                "replace into bills values (?, ?, ?)",
+                [&bill.payer, &period, &serde_json::to_string(bill)?],
+            )?;
         }
         let key = format!("{period} {}", bill.payer);
         self.replace_files(&Partition::new(BILL_LINES.name, &key, bill.line_files(), span))?;

@@ -20,7 +20,12 @@ pub struct Partition {
 }
 
 impl Partition {
-    pub fn new(dataset: &str, key: &str, files: impl IntoIterator<Item = LakeFile>, (first_at, last_at): (Time, Time)) -> Self {
+    pub fn new(
+        dataset: &str,
+        key: &str,
+        files: impl IntoIterator<Item = LakeFile>,
+        (first_at, last_at): (Time, Time),
+    ) -> Self {
         Self { dataset: dataset.to_owned(), key: key.to_owned(), files: files.into_iter().collect(), first_at, last_at }
     }
 
@@ -76,7 +81,13 @@ impl State {
             [],
             |row| {
                 let files = row.get::<_, String>(2)?.split(' ').map(|path| LakeFile(path.to_owned())).collect();
-                Ok(Partition { dataset: row.get(0)?, key: row.get(1)?, files, first_at: row.get(3)?, last_at: row.get(4)? })
+                Ok(Partition {
+                    dataset: row.get(0)?,
+                    key: row.get(1)?,
+                    files,
+                    first_at: row.get(3)?,
+                    last_at: row.get(4)?,
+                })
             },
         )?;
         Ok(Files(partitions))

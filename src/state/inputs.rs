@@ -24,7 +24,8 @@ impl Skipped {
 impl State {
     /// The version at which each input of a kind was last read, by name.
     pub fn input_versions(&self, kind: &str) -> Result<HashMap<String, String>> {
-        let pairs = self.rows("select name, version from inputs where kind = ?", [kind], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let pairs =
+            self.rows("select name, version from inputs where kind = ?", [kind], |row| Ok((row.get(0)?, row.get(1)?)))?;
         Ok(pairs.into_iter().collect())
     }
 

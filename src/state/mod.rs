@@ -24,6 +24,8 @@ pub use nodes::NodeSpan;
 use crate::time::Time;
 
 pub const FILE_NAME: &str = "gpuledger.db";
+/// The mark that holds the currency of the published amounts.
+pub const CURRENCY_MARK: &str = "currency";
 const FORMAT: i64 = 1;
 
 pub struct State(Connection);
@@ -58,7 +60,8 @@ impl State {
     }
 
     pub fn mark<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let json: Option<String> = self.0.query_row("select value from marks where key = ?", [key], |row| row.get(0)).optional()?;
+        let json: Option<String> =
+            self.0.query_row("select value from marks where key = ?", [key], |row| row.get(0)).optional()?;
         Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
@@ -67,7 +70,12 @@ impl State {
         Ok(())
     }
 
-    fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self.0.prepare(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
     }
 

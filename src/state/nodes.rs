@@ -42,11 +42,13 @@ impl State {
 
     /// Takes the names that are in use at `now`, and ends those that no longer are. Returns (started, ended).
     pub fn record_running_nodes(&self, origin: &str, running: &[NodeSpan], now: Time) -> Result<(usize, usize)> {
-        let open: Vec<(i64, String, String)> =
-            self.rows("select id, node, machine_id from node_map where origin = ? and end_at is null", [origin], |row| {
-                Ok((row.get(0)?, row.get(1)?, row.get(2)?))
-            })?;
-        let mut new: std::collections::BTreeMap<_, _> = running.iter().map(|span| ((&span.node, &span.machine_id), span)).collect();
+        let open: Vec<(i64, String, String)> = self.rows(
+            "select id, node, machine_id from node_map where origin = ? and end_at is null",
+            [origin],
+            |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
+        )?;
+        let mut new: std::collections::BTreeMap<_, _> =
+            running.iter().map(|span| ((&span.node, &span.machine_id), span)).collect();
         let mut ended = 0;
         for (id, node, machine_id) in &open {
             if new.remove(&(node, machine_id)).is_none() {

@@ -65,8 +65,9 @@ pub fn json_map(text: &str) -> Result<Vec<(String, String)>> {
     }
     // Azure's older exports leave out the braces.
     let json = if text.starts_with('"') { Cow::Owned(format!("{{{text}}}")) } else { text.into() };
-    let map: BTreeMap<String, Value> =
-        serde_json::from_str(&json).ok().with_context(|| format!("{} is not a JSON object; fetch the file again", quoted(text)))?;
+    let map: BTreeMap<String, Value> = serde_json::from_str(&json)
+        .ok()
+        .with_context(|| format!("{} is not a JSON object; fetch the file again", quoted(text)))?;
     let pairs = map.into_iter().filter_map(|(key, value)| match value {
         Value::Null => None,
         Value::String(text) => Some((key, text)),

@@ -110,10 +110,15 @@ impl TagColumn {
             "tags" => Some(Self::Tags),
             "costcategory" => Some(Self::CostCategories),
             // In Parquet's spelling, letter case can only come from a spreadsheet.
-            _ if strip_prefix_any_case(name, "resource_tags_").is_some() => Some(Self::Single(without_prefix(name).to_lowercase())),
-            _ if strip_prefix_any_case(name, "resourceTags/").is_some() => Some(Self::Single(without_prefix(name).to_owned())),
+            _ if strip_prefix_any_case(name, "resource_tags_").is_some() => {
+                Some(Self::Single(without_prefix(name).to_lowercase()))
+            }
+            _ if strip_prefix_any_case(name, "resourceTags/").is_some() => {
+                Some(Self::Single(without_prefix(name).to_owned()))
+            }
             _ => {
-                let category = strip_prefix_any_case(name, "costCategory/").or(strip_prefix_any_case(name, "cost_category_"));
+                let category =
+                    strip_prefix_any_case(name, "costCategory/").or(strip_prefix_any_case(name, "cost_category_"));
                 category.map(|category| Self::Single(format!("costCategory/{category}")))
             }
         }
@@ -144,14 +149,21 @@ pub struct Layout {
 
 /// Whether a file with these columns is meant as a bill, even if it then lacks one that is needed.
 pub fn look_like_a_bill(keys: &[String]) -> bool {
-    let marks = ["lineitemunblendedcost", "lineitemnetunblendedcost", "lineitemlineitemtype", "lineitemusagestartdate", "chargeperiodstart"];
+    let marks = [
+        "lineitemunblendedcost",
+        "lineitemnetunblendedcost",
+        "lineitemlineitemtype",
+        "lineitemusagestartdate",
+        "chargeperiodstart",
+    ];
     position(keys, &marks).is_some()
 }
 
 impl Layout {
     pub fn new(names: &[String], keys: &[String]) -> Result<Self> {
         fn find<F: Copy>(fields: &[F], wanted: fn(F) -> &'static [&'static str], keys: &[String]) -> Vec<(F, usize)> {
-            let columns = |&field: &F| wanted(field).iter().filter_map(move |key| Some((field, position(keys, &[key])?)));
+            let columns =
+                |&field: &F| wanted(field).iter().filter_map(move |key| Some((field, position(keys, &[key])?)));
             fields.iter().flat_map(columns).collect()
         }
         let has = |wanted: &[&str]| position(keys, wanted).is_some();
@@ -163,7 +175,8 @@ impl Layout {
             has(Moment::UsageStart.keys()) || has(Moment::PeriodStart.keys()),
             "it has no dates; export line_item_usage_start_date, or ChargePeriodStart in FOCUS"
         );
-        let tags = names.iter().zip(keys).enumerate().filter_map(|(at, (name, key))| Some((TagColumn::named(name, key)?, at)));
+        let tags =
+            names.iter().zip(keys).enumerate().filter_map(|(at, (name, key))| Some((TagColumn::named(name, key)?, at)));
         Ok(Self {
             names: names.to_vec(),
             is_focus: has(&["billedcost"]) && !has(&["lineitemunblendedcost"]),
@@ -173,6 +186,20 @@ impl Layout {
             tags: tags.collect(),
             product: position(keys, &["product"]),
         })
+    }
+
+    /// The export's kind, as far as its columns show it.
+    pub fn format(&self) -> &'static str {
+        let has_tag_map = self.tags.iter().any(|(kind, _)| !matches!(kind, TagColumn::Single(_)));
+        if self.is_focus {
+            "FOCUS"
+        } else if has_tag_map || self.product.is_some() {
+            "CUR 2.0"
+        } else if !self.tags.is_empty() || self.names.iter().any(|name| name.contains('/')) {
+            "legacy CUR"
+        } else {
+            "CUR"
+        }
     }
 
     pub fn has(&self, word: Word) -> bool {

@@ -57,12 +57,18 @@ impl<'a> Deliveries<'a> {
                     let stated = billing_period.and_then(|period| period.start.parse::<Time>().ok());
                     delivery.month = stated.map(Time::month).or(folder_month);
                     let row_count = additional_info.and_then(|info| info.row_count);
-                    delivery.row_count = row_count.and_then(|count| count.as_i64().or_else(|| count.as_str()?.parse().ok()));
+                    delivery.row_count =
+                        row_count.and_then(|count| count.as_i64().or_else(|| count.as_str()?.parse().ok()));
                     delivery.files = resolve_all(&keys, manifest, objects);
                 }
                 Ok(_) if folder_month.is_none() => continue,
-                Ok(_) => delivery.files = Err(anyhow::anyhow!("{} lists neither reportKeys nor dataFiles; fetch it again", manifest.name)),
-                Err(error) => delivery.files = Err(error.context(format!("cannot read the manifest {}", manifest.name))),
+                Ok(_) => {
+                    delivery.files =
+                        Err(anyhow::anyhow!("{} lists neither reportKeys nor dataFiles; fetch it again", manifest.name))
+                }
+                Err(error) => {
+                    delivery.files = Err(error.context(format!("cannot read the manifest {}", manifest.name)))
+                }
             }
             named.push(delivery);
         }
@@ -78,8 +84,13 @@ impl Delivery<'_> {
         let is_named = self.files.as_ref().is_ok_and(|files| files.contains(&object));
         is_named
             || match period_folder(&self.manifest.name) {
-                Some(own) => period_folder(&object.name).is_some_and(|other| other.month == own.month && layout::is_under(&object.name, own.export_root)),
-                None => self.files.is_err() && layout::is_under(&object.name, self.manifest.folder()) && self.month.is_none_or(|month| layout::may_be_of(&object.name, month)),
+                Some(own) => period_folder(&object.name)
+                    .is_some_and(|other| other.month == own.month && layout::is_under(&object.name, own.export_root)),
+                None => {
+                    self.files.is_err()
+                        && layout::is_under(&object.name, self.manifest.folder())
+                        && self.month.is_none_or(|month| layout::may_be_of(&object.name, month))
+                }
             }
     }
 }
@@ -88,10 +99,13 @@ impl Delivery<'_> {
 fn current_manifests(objects: &[Object]) -> Vec<&Object> {
     let mut best: BTreeMap<(&str, Option<Month>), &Object> = BTreeMap::new();
     for manifest in objects.iter().filter(|object| layout::is_manifest(object)) {
-        let place = period_folder(&manifest.name).map_or((manifest.name.as_str(), None), |folder| (folder.export_root, Some(folder.month)));
+        let place = period_folder(&manifest.name)
+            .map_or((manifest.name.as_str(), None), |folder| (folder.export_root, Some(folder.month)));
         let kept = best.entry(place).or_insert(manifest);
         *kept = std::cmp::max_by_key(*kept, manifest, |object| {
-            let version = period_folder(&object.name).and_then(|folder| folder.from_period.split('/').rev().nth(1).filter(|_| folder.from_period.matches('/').count() > 1));
+            let version = period_folder(&object.name).and_then(|folder| {
+                folder.from_period.split('/').rev().nth(1).filter(|_| folder.from_period.matches('/').count() > 1)
+            });
             // A version's folder is named after its time, or is a random id.
             let dated = version.filter(|name| name.starts_with("20") && name.contains('T'));
             (version.is_none(), dated, object.modified)
@@ -103,10 +117,16 @@ fn current_manifests(objects: &[Object]) -> Vec<&Object> {
 /// A manifest is fetched once for each of its versions.
 fn read(store: &Store, object: &Object, state: &State) -> Result<Manifest> {
     let mark = format!("manifest {}", object.name);
-    if let Some((_, manifest)) = state.mark::<(String, Manifest)>(&mark)?.filter(|(version, _)| *version == object.version) {
+    if let Some((_, manifest)) =
+        state.mark::<(String, Manifest)>(&mark)?.filter(|(version, _)| *version == object.version)
+    {
         return Ok(manifest);
     }
-    ensure!(object.size <= limits::DOCUMENT_BYTES, "it is larger than the limit of {} MiB", limits::DOCUMENT_BYTES >> 20);
+    ensure!(
+        object.size <= limits::DOCUMENT_BYTES,
+        "it is larger than the limit of {} MiB",
+        limits::DOCUMENT_BYTES >> 20
+    );
     let mut json = Vec::new();
     text::decoded(store.reader(object)?)?.read_to_end(&mut json)?;
     let manifest: Manifest = serde_json::from_slice(&json).map_err(|error| crate::ingest::json::explained(&error))?;
@@ -116,8 +136,12 @@ fn read(store: &Store, object: &Object, state: &State) -> Result<Manifest> {
 
 fn resolve_all<'a>(keys: &[String], manifest: &Object, objects: &'a [Object]) -> Result<Vec<&'a Object>> {
     let resolve = |key: &String| {
-        layout::resolve(key, manifest, objects)
-            .with_context(|| format!("{} names {key}, which is missing; copy the whole delivery, or wait until it is complete", manifest.name))
+        layout::resolve(key, manifest, objects).with_context(|| {
+            format!(
+                "{} names {key}, which is missing; copy the whole delivery, or wait until it is complete",
+                manifest.name
+            )
+        })
     };
     let mut files = keys.iter().map(resolve).collect::<Result<Vec<_>>>()?;
     files.sort_by_key(|object| &object.name);

@@ -27,7 +27,11 @@ pub fn period_folder(path: &str) -> Option<PeriodFolder<'_>> {
     let found = FOLDER.captures_iter(path).last()?;
     let mut numbers = found.iter().skip(2).flatten().map(|number| number.as_str());
     let month = Month::new(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?)?;
-    Some(PeriodFolder { month, export_root: &path[..found.get(0)?.start()], from_period: &path[found.get(1)?.start()..] })
+    Some(PeriodFolder {
+        month,
+        export_root: &path[..found.get(0)?.start()],
+        from_period: &path[found.get(1)?.start()..],
+    })
 }
 
 pub fn is_manifest(object: &Object) -> bool {
@@ -37,23 +41,32 @@ pub fn is_manifest(object: &Object) -> bool {
 
 /// Whether the file could hold bill rows. An export also has SQL, YAML and JSON files, and a status table.
 pub fn may_hold_rows(object: &Object) -> bool {
-    const NOT_ROWS: [&str; 12] = [".json", ".sql", ".yml", ".yaml", ".toml", ".md", ".png", ".pdf", ".crc", ".part", ".tmp", "test-object"];
+    const NOT_ROWS: [&str; 12] =
+        [".json", ".sql", ".yml", ".yaml", ".toml", ".md", ".png", ".pdf", ".crc", ".part", ".tmp", "test-object"];
     let name = object.name.to_lowercase();
-    object.size > 0 && !name.contains("cost_and_usage_data_status") && !NOT_ROWS.iter().any(|ending| name.ends_with(ending))
+    object.size > 0
+        && !name.contains("cost_and_usage_data_status")
+        && !NOT_ROWS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// The object that a manifest's key names. An export may have been copied anywhere, so only the key's end must match,
 /// but all of it from the period's folder on: an older version's file of the same name is not the one.
 pub fn resolve<'a>(key: &str, manifest: &Object, objects: &'a [Object]) -> Option<&'a Object> {
     // Windows allows no colons in names, and a prefix can give an empty segment.
-    let segments = |path: &str| -> Vec<String> { path.rsplit('/').filter(|part| !part.is_empty()).map(|part| part.replace(':', "-")).collect() };
+    let segments = |path: &str| -> Vec<String> {
+        path.rsplit('/').filter(|part| !part.is_empty()).map(|part| part.replace(':', "-")).collect()
+    };
     let wanted = segments(key);
     let required = period_folder(key).map_or(1, |found| segments(found.from_period).len());
     let root = period_folder(&manifest.name).map_or(manifest.folder(), |found| found.export_root);
     let is_flat_copy = period_folder(&manifest.name).is_none();
-    let named = objects.iter().filter(|object| Some(object.file_name()) == key.rsplit('/').next() && is_under(&object.name, root));
-    let scored = named.map(|object| (segments(&object.name).iter().zip(&wanted).take_while(|(a, b)| a == b).count(), object));
-    let matching = scored.filter(|(shared, object)| *shared >= required || is_flat_copy && object.folder() == manifest.folder());
+    let named = objects
+        .iter()
+        .filter(|object| Some(object.file_name()) == key.rsplit('/').next() && is_under(&object.name, root));
+    let scored =
+        named.map(|object| (segments(&object.name).iter().zip(&wanted).take_while(|(a, b)| a == b).count(), object));
+    let matching =
+        scored.filter(|(shared, object)| *shared >= required || is_flat_copy && object.folder() == manifest.folder());
     matching.max_by_key(|(shared, _)| *shared).map(|(_, object)| object)
 }
 
@@ -63,7 +76,9 @@ pub fn is_under(path: &str, folder: &str) -> bool {
 
 /// Whether a file that cannot be read may hold rows of `month`, by its name alone.
 pub fn may_be_of(path: &str, month: Month) -> bool {
-    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^0-9])(20[0-9]{2})[-_]?(0[1-9]|1[0-2])(?:[^-_0-9]|[-_][^0-9]|[-_][0-9]{3}|$)"));
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?:^|[^0-9])(20[0-9]{2})[-_]?(0[1-9]|1[0-2])(?:[^-_0-9]|[-_][^0-9]|[-_][0-9]{3}|$)")
+    });
     if let Some(folder) = period_folder(path) {
         return folder.month == month;
     }
@@ -71,7 +86,8 @@ pub fn may_be_of(path: &str, month: Month) -> bool {
     if let Some(found) = NUMBERED.captures(name) {
         return format!("{}-{}", &found[1], &found[2]) == month.to_string();
     }
-    let mut named = name.split(|letter: char| !letter.is_alphabetic()).filter_map(|word| word.parse::<chrono::Month>().ok());
+    let mut named =
+        name.split(|letter: char| !letter.is_alphabetic()).filter_map(|word| word.parse::<chrono::Month>().ok());
     named.next().is_none_or(|named| named.number_from_month() == month.number())
 }
 

@@ -35,7 +35,10 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
                 tracing::warn!("{} holds no bill rows now; the months that were read before are kept", settings.path);
                 report.read_anything = true;
             } else {
-                report.failures.push(format!("{} holds no bill; give the folder of a Cost and Usage Report or FOCUS export", settings.path));
+                report.failures.push(format!(
+                    "{} holds no bill; give the folder of a Cost and Usage Report or FOCUS export",
+                    settings.path
+                ));
             }
         }
         report.failures.extend(found.failures);
@@ -58,7 +61,9 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
     // A bill without a payer goes by its source's name. If that source is gone, it has moved, and must not count twice.
     let has_moved = |old: &&Bill| {
         let is_configured = ingest.config.bills.iter().any(|source| source.name == old.payer);
-        !old.totals().names_payer && !is_configured && bills.iter().any(|new| new.month == old.month && !new.totals().names_payer)
+        !old.totals().names_payer
+            && !is_configured
+            && bills.iter().any(|new| new.month == old.month && !new.totals().names_payer)
     };
     let moved = stored.iter().filter(has_moved).map(|old| Bill { parts: Vec::new(), ..old.clone() });
     let changes: Vec<Bill> = moved.chain(bills.iter().filter(|bill| !stored.contains(bill)).cloned()).collect();
@@ -69,7 +74,9 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
 fn keep_one_currency(bills: &mut Vec<Bill>, stored: &[Bill], report: &mut Report) {
     let currencies = |bills: &mut dyn Iterator<Item = &Bill>| -> BTreeMap<String, String> {
         let place = |bill: &Bill| format!("{} in {}", bill.month, bill.source);
-        bills.flat_map(|bill| bill.totals().currencies.into_iter().map(move |currency| (currency, place(bill)))).collect()
+        bills
+            .flat_map(|bill| bill.totals().currencies.into_iter().map(move |currency| (currency, place(bill))))
+            .collect()
     };
     let is_replaced = |old: &&Bill| bills.iter().any(|new| (&new.payer, new.month) == (&old.payer, old.month));
     let all = currencies(&mut stored.iter().filter(|old| !is_replaced(old)).chain(bills.iter()));
@@ -77,6 +84,9 @@ fn keep_one_currency(bills: &mut Vec<Bill>, stored: &[Bill], report: &mut Report
         let established: BTreeSet<String> = currencies(&mut stored.iter()).into_keys().collect();
         bills.retain(|bill| bill.totals().currencies.is_subset(&established));
         let named: Vec<String> = all.iter().map(|(currency, place)| format!("{currency} ({place})")).collect();
-        report.failures.push(format!("the bills mix currencies: {}; keep each currency in a data folder of its own", named.join(" and ")));
+        report.failures.push(format!(
+            "the bills mix currencies: {}; keep each currency in a data folder of its own",
+            named.join(" and ")
+        ));
     }
 }

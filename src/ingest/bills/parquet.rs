@@ -10,7 +10,9 @@ use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::parquet::arrow::ProjectionMask;
-use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use datafusion::parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use datafusion::parquet::file::reader::{ChunkReader, Length};
@@ -80,18 +82,25 @@ impl File<'_> {
 
         let mut parser = Parser { amounts: Amounts::default(), dates: self.dates };
         let mut number = 0_u64;
-        for (index, group) in self.metadata.metadata().row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0) {
-            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.fetch(group, &mask)?, self.metadata.clone());
-            let batches = builder.with_row_groups(vec![index]).with_projection(mask.clone()).with_batch_size(BATCH_ROWS);
+        for (index, group) in
+            self.metadata.metadata().row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0)
+        {
+            let builder =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(self.fetch(group, &mask)?, self.metadata.clone());
+            let batches =
+                builder.with_row_groups(vec![index]).with_projection(mask.clone()).with_batch_size(BATCH_ROWS);
             for batch in batches.build().context(DAMAGED)? {
                 let batch = batch.context(DAMAGED)?;
                 let mut columns: Vec<Column> = layout.names.iter().map(|_| Column::Empty).collect();
                 for (&at, array) in needed.iter().zip(batch.columns()) {
-                    columns[at] = Column::new(array, as_text.contains(&at)).with_context(|| layout.names[at].clone())?;
+                    columns[at] =
+                        Column::new(array, as_text.contains(&at)).with_context(|| layout.names[at].clone())?;
                 }
                 for at in 0..batch.num_rows() {
                     number += 1;
-                    reducer.add(&BatchRow { columns: &columns, at }, layout, &mut parser).with_context(|| format!("row {number}"))?;
+                    reducer
+                        .add(&BatchRow { columns: &columns, at }, layout, &mut parser)
+                        .with_context(|| format!("row {number}"))?;
                     if may_stop && reducer.met_unknown_type() {
                         return Ok(false);
                     }
@@ -105,7 +114,8 @@ impl File<'_> {
     fn fetch(&self, group: &RowGroupMetaData, mask: &ProjectionMask) -> Result<Fetched> {
         let mut ranges: Vec<Range<u64>> = Vec::new();
         for (_, chunk) in group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)) {
-            let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).context(DAMAGED)?;
+            let start =
+                u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).context(DAMAGED)?;
             let end = start.saturating_add(chunk.compressed_size().try_into().context(DAMAGED)?);
             match ranges.last_mut() {
                 Some(last) if (last.end..=last.end.saturating_add(GAP_BYTES)).contains(&start) => last.end = end,
@@ -151,7 +161,9 @@ impl ChunkReader for Fetched {
             return Ok(Bytes::new());
         }
         let bytes = self.from(start)?;
-        (length <= bytes.len()).then(|| bytes.slice(..length)).ok_or_else(|| ParquetError::EOF("a page runs past its column".into()))
+        (length <= bytes.len())
+            .then(|| bytes.slice(..length))
+            .ok_or_else(|| ParquetError::EOF("a page runs past its column".into()))
     }
 }
 
@@ -168,7 +180,11 @@ impl Column {
         let text = |array: &ArrayRef| anyhow::Ok(cast(array, &DataType::Utf8)?.as_string().clone());
         Ok(match array.data_type() {
             _ if array.logical_null_count() == array.len() => Self::Empty,
-            DataType::Map(..) => Self::Map(array.as_map().offsets().clone(), text(array.as_map().keys())?, text(array.as_map().values())?),
+            DataType::Map(..) => Self::Map(
+                array.as_map().offsets().clone(),
+                text(array.as_map().keys())?,
+                text(array.as_map().values())?,
+            ),
             DataType::Float64 if !as_text => Self::Float(array.as_primitive().clone()),
             DataType::Timestamp(_, zone) if !as_text => {
                 let seconds = cast(array, &DataType::Timestamp(TimeUnit::Second, zone.clone()))?;
@@ -226,11 +242,19 @@ impl Row for BatchRow<'_> {
     fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
         let Column::Seconds(moments) = &self.columns[column] else { return parser.time(&self.text(column)) };
         let seconds = moments.is_valid(self.at).then(|| moments.value(self.at));
-        seconds.map(|seconds| Time::checked(seconds).with_context(|| format!("{} is not a time in this century", Time::from_seconds(seconds)))).transpose()
+        seconds
+            .map(|seconds| {
+                Time::checked(seconds)
+                    .with_context(|| format!("{} is not a time in this century", Time::from_seconds(seconds)))
+            })
+            .transpose()
     }
 
     fn map(&self, column: usize) -> Result<Vec<(String, String)>> {
         let Column::Map(offsets, keys, values) = &self.columns[column] else { return json_map(&self.text(column)) };
-        Ok(self.entries(offsets).map(|entry| (text_at(keys, entry).to_owned(), text_at(values, entry).to_owned())).collect())
+        Ok(self
+            .entries(offsets)
+            .map(|entry| (text_at(keys, entry).to_owned(), text_at(values, entry).to_owned()))
+            .collect())
     }
 }

@@ -79,13 +79,22 @@ pub struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     pub fn new(lake: &'a Lake, catalog: &'a Catalog, source_name: &'a str) -> Self {
         let (subject_numbers, sums) = Default::default();
-        Self { lake, catalog, source_name, identity: Vec::new(), subject_numbers, subjects: Vec::new(), sums, parts: Vec::new() }
+        Self {
+            lake,
+            catalog,
+            source_name,
+            identity: Vec::new(),
+            subject_numbers,
+            subjects: Vec::new(),
+            sums,
+            parts: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<()> {
         let number = self.subject_of(row, layout)?;
         let (period, line) = read_line(row, layout, parser)?;
-        let part = self.part_of(number, period)?;
+        let part = self.part_of(number, period, layout)?;
         let Known { subject, is_focus, .. } = &self.subjects[number];
         let has_cost = Amount::ALL[1..].iter().any(|amount| *amount != Amount::List && line.amount(*amount).is_some());
         ensure!(has_cost || subject.is_split, "its cost is empty; correct it, or fetch the file again");
@@ -98,7 +107,10 @@ impl<'a> Reducer<'a> {
                     *sum = sum.zip(*amount).map(|(sum, amount)| sum + amount);
                 }
             };
-            self.sums.entry((number, part, line.start.floor(DAY), line.filled())).and_modify(add).or_insert_with(|| line.clone());
+            self.sums
+                .entry((number, part, line.start.floor(DAY), line.filled()))
+                .and_modify(add)
+                .or_insert_with(|| line.clone());
         } else {
             write_line(&mut self.parts[part], subject, *is_focus, &line)?;
         }
@@ -123,7 +135,8 @@ impl<'a> Reducer<'a> {
 
     /// Whether a line has an accelerator type that neither the catalog nor the columns read so far describe.
     pub fn met_unknown_type(&self) -> bool {
-        let is_unknown = |subject: &Subject| subject.is_accelerator && !self.catalog.knows(subject.word(Word::InstanceType));
+        let is_unknown =
+            |subject: &Subject| subject.is_accelerator && !self.catalog.knows(subject.word(Word::InstanceType));
         self.subjects.last().is_some_and(|known| is_unknown(&known.subject) && known.subject.stated_gpus.is_none())
     }
 
@@ -163,7 +176,7 @@ impl<'a> Reducer<'a> {
         Ok(self.subjects.len() - 1)
     }
 
-    fn part_of(&mut self, number: usize, period: Time) -> Result<usize> {
+    fn part_of(&mut self, number: usize, period: Time, layout: &Layout) -> Result<usize> {
         let Known { subject, tags, latest, .. } = &mut self.subjects[number];
         if let Some((_, part)) = latest.filter(|(latest, _)| *latest == period) {
             return Ok(part);
@@ -175,13 +188,16 @@ impl<'a> Reducer<'a> {
             ensure!(at < MOST_PARTS, "it holds more than {MOST_PARTS} payers and months; split it by month");
             let (lines, tags) = (RowWriter::new(self.lake, &BILL_LINES)?, RowWriter::new(self.lake, &BILL_TAGS)?);
             let period = key.1.to_string();
-            self.parts.push(Part { key, period, lines, tags, tags_written: HashSet::default(), totals: BillTotals::default() });
+            let totals = BillTotals { format: layout.format().to_owned(), ..BillTotals::default() };
+            self.parts.push(Part { key, period, lines, tags, tags_written: HashSet::default(), totals });
         }
         let part = &mut self.parts[at];
         if part.tags_written.insert(subject.tag_set_id) {
             part.tags.push_tags(tags)?;
         }
-        part.totals.currencies.extend(Some(subject.word(Word::Currency).to_owned()).filter(|currency| !currency.is_empty()));
+        part.totals
+            .currencies
+            .extend(Some(subject.word(Word::Currency).to_owned()).filter(|currency| !currency.is_empty()));
         part.totals.names_payer |= !payer.is_empty();
         part.totals.has_invoice |= subject.is_usage && !subject.word(Word::InvoiceId).is_empty();
         part.totals.has_resource_ids |= subject.is_usage && !subject.word(Word::ResourceId).is_empty();
@@ -207,7 +223,8 @@ fn read_line(row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<(Ti
     }
     let [period, start, end, commitment_start, commitment_end] = moments;
     // A period that starts at midnight east of Greenwich starts on the last day of the month before in UTC.
-    let period = period.map(|time| time + DAY / 2 + 2 * HOUR).or(start.map(|time| time.floor(DAY))).context("it has no date")?;
+    let period =
+        period.map(|time| time + DAY / 2 + 2 * HOUR).or(start.map(|time| time.floor(DAY))).context("it has no date")?;
     let (start, end) = match start {
         Some(start) => (start, end.unwrap_or(start + HOUR)),
         None => (period.month().start(), period.month().end()),
@@ -225,7 +242,12 @@ fn count(totals: &mut BillTotals, subject: &Subject, line: &Line) {
     *(if subject.is_discount { &mut totals.discount_rows } else { &mut totals.charges }) += billed;
     let has = |amounts: &[Amount]| amounts.iter().any(|amount| line.amount(*amount).is_some());
     totals.has_net |= has(&[Amount::NetUnblended]);
-    totals.has_reservation_costs |= has(&[Amount::ReservationEffective, Amount::ReservationNetEffective, Amount::UnusedRecurring, Amount::UnusedUpfront]);
+    totals.has_reservation_costs |= has(&[
+        Amount::ReservationEffective,
+        Amount::ReservationNetEffective,
+        Amount::UnusedRecurring,
+        Amount::UnusedUpfront,
+    ]);
     totals.has_plan_costs |= has(&[Amount::PlanEffective, Amount::PlanNetEffective, Amount::PlanTotalCommitment]);
     // Some vendors list a commitment's unused hours ahead of time.
     if subject.is_usage && line.end - line.start <= DAY && subject.word(Word::FocusCommitmentStatus) != "Unused" {

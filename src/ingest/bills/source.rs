@@ -78,7 +78,8 @@ impl Source<'_> {
 
     /// The object's version together with the settings that change how it is read.
     fn version(&self, object: &Object) -> String {
-        let mut digest = Digest::of([READER, &object.version, &self.settings.name, &format!("{:?}", self.settings.dates())]);
+        let mut digest =
+            Digest::of([READER, &object.version, &self.settings.name, &format!("{:?}", self.settings.dates())]);
         self.catalog.types().for_each(|(name, _)| digest.add(name));
         digest.fingerprint()
     }
@@ -101,11 +102,18 @@ impl Source<'_> {
     }
 
     /// Reads the files that are not known yet. Returns whether there were any.
-    fn fetch(&self, store: &Store, mut wanted: Vec<&Object>, chunks: &mut BTreeMap<(String, String), Chunk>) -> Result<bool> {
+    fn fetch(
+        &self,
+        store: &Store,
+        mut wanted: Vec<&Object>,
+        chunks: &mut BTreeMap<(String, String), Chunk>,
+    ) -> Result<bool> {
         let state = self.ingest.state;
         let mark = |object: &Object| format!("rowless {}", object.name);
         for object in &wanted {
-            if let Some((_, is_bill)) = state.mark::<(String, bool)>(&mark(object))?.filter(|(version, _)| *version == self.version(object)) {
+            if let Some((_, is_bill)) =
+                state.mark::<(String, bool)>(&mark(object))?.filter(|(version, _)| *version == self.version(object))
+            {
                 chunks.insert(self.identity(object), if is_bill { Chunk::Rows(Parts::new()) } else { Chunk::NotABill });
             }
         }
@@ -151,7 +159,9 @@ impl Source<'_> {
             _ => None,
         }));
         loose.retain(|bill| !months_in_doubt.contains(&bill.month));
-        loose.retain(|bill| !found.bills.iter().any(|(_, named)| (&named.payer, named.month) == (&bill.payer, bill.month)));
+        loose.retain(|bill| {
+            !found.bills.iter().any(|(_, named)| (&named.payer, named.month) == (&bill.payer, bill.month))
+        });
         for object in deliveries.loose {
             found.saw_a_bill |= !matches!(chunk(object), Chunk::NotABill);
             if let Chunk::Failed(message, seen) = chunk(object) {
@@ -163,13 +173,20 @@ impl Source<'_> {
         found
     }
 
-    fn whole_delivery<'c>(&self, store: &Store, delivery: &Delivery<'_>, chunk: &impl Fn(&Object) -> &'c Chunk) -> Result<Vec<Bill>> {
+    fn whole_delivery<'c>(
+        &self,
+        store: &Store,
+        delivery: &Delivery<'_>,
+        chunk: &impl Fn(&Object) -> &'c Chunk,
+    ) -> Result<Vec<Bill>> {
         let files = delivery.files.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let mut all = Vec::new();
         for object in files {
             match chunk(object) {
                 Chunk::Rows(parts) => all.push(parts),
-                Chunk::NotABill => bail!("{} is named by its manifest but has no billing columns; fetch it again", object.name),
+                Chunk::NotABill => {
+                    bail!("{} is named by its manifest but has no billing columns; fetch it again", object.name)
+                }
                 Chunk::Failed(message, _) => bail!("{message}"),
             }
         }
@@ -177,13 +194,25 @@ impl Source<'_> {
         let rows: i64 = bills.iter().map(|bill| bill.totals().rows).sum();
         if let Some(stated) = delivery.row_count {
             let name = &delivery.manifest.name;
-            ensure!(rows == stated, "{name} gives a rowCount of {stated}, but its files hold {rows} rows; fetch the delivery again");
+            ensure!(
+                rows == stated,
+                "{name} gives a rowCount of {stated}, but its files hold {rows} rows; fetch the delivery again"
+            );
         }
         // Only in S3 do the times say in which order AWS wrote.
-        let is_new = |object: &&Object| !self.stored.iter().flat_map(|bill| &bill.parts).any(|part| part.object == object.name && part.version == self.version(object));
-        let overtakes = |object: &&Object| object.modified > delivery.manifest.modified && Time::now() - object.modified < DELIVERY_SECONDS;
+        let is_new = |object: &&Object| {
+            !self
+                .stored
+                .iter()
+                .flat_map(|bill| &bill.parts)
+                .any(|part| part.object == object.name && part.version == self.version(object))
+        };
+        let overtakes = |object: &&Object| {
+            object.modified > delivery.manifest.modified && Time::now() - object.modified < DELIVERY_SECONDS
+        };
         let newest = files.iter().find(|object| overtakes(object) && is_new(object));
-        let is_under_way = matches!(store, Store::S3(_)) && files.iter().any(|object| object.modified < delivery.manifest.modified && !is_new(object));
+        let is_under_way = matches!(store, Store::S3(_))
+            && files.iter().any(|object| object.modified < delivery.manifest.modified && !is_new(object));
         if let Some(object) = newest.filter(|_| is_under_way) {
             bail!("{} is newer than its manifest, so a delivery is under way; the next run reads it", object.name);
         }
@@ -195,14 +224,20 @@ impl Source<'_> {
         for (key, part) in files.flatten() {
             bills.entry(key).or_default().push(part.clone());
         }
-        let bill = |((payer, month), parts): (&BillKey, _)| Bill { payer: payer.clone(), month: *month, source: self.settings.path.clone(), parts };
+        let bill = |((payer, month), parts): (&BillKey, _)| Bill {
+            payer: payer.clone(),
+            month: *month,
+            source: self.settings.path.clone(),
+            parts,
+        };
         bills.into_iter().map(bill).collect()
     }
 
     /// Whether an unreadable file may hold rows of this bill.
     fn may_lack(&self, bill: &Bill, unreadable: &Object, seen: &BTreeSet<BillKey>) -> bool {
         let held_before = self.stored.iter().filter(|old| old.parts.iter().any(|part| part.object == unreadable.name));
-        let known: BTreeSet<BillKey> = held_before.map(|old| (old.payer.clone(), old.month)).chain(seen.iter().cloned()).collect();
+        let known: BTreeSet<BillKey> =
+            held_before.map(|old| (old.payer.clone(), old.month)).chain(seen.iter().cloned()).collect();
         if !known.is_empty() {
             return known.contains(&(bill.payer.clone(), bill.month));
         }
@@ -219,14 +254,23 @@ pub fn list(store: &Store, location: &str) -> Result<Vec<Object>> {
             let folder = layout::period_folder(location);
             let mut around = store.list(folder.as_ref().map_or(manifest.folder(), |folder| folder.export_root))?;
             let month = |object: &Object| layout::period_folder(&object.name).map(|folder| folder.month);
-            around.retain(|object| object == manifest || !layout::is_manifest(object) && month(object) == month(manifest));
+            around.retain(|object| {
+                object == manifest || !layout::is_manifest(object) && month(object) == month(manifest)
+            });
             Ok(around)
         }
         _ => Ok(objects),
     }
 }
 
-fn read_chunk(store: &Store, object: &Object, version: &str, lake: &Lake, catalog: &Catalog, settings: &BillSource) -> Chunk {
+fn read_chunk(
+    store: &Store,
+    object: &Object,
+    version: &str,
+    lake: &Lake,
+    catalog: &Catalog,
+    settings: &BillSource,
+) -> Chunk {
     let mut reducer = Reducer::new(lake, catalog, &settings.name);
     let mut read = || {
         if object.size == 0 {
@@ -243,7 +287,8 @@ fn read_chunk(store: &Store, object: &Object, version: &str, lake: &Lake, catalo
         Ok(is_bill)
     };
     // The Parquet decoder panics on some damaged files.
-    let outcome = catch_unwind(AssertUnwindSafe(&mut read)).unwrap_or_else(|_| Err(anyhow!("it is damaged; fetch it again")));
+    let outcome =
+        catch_unwind(AssertUnwindSafe(&mut read)).unwrap_or_else(|_| Err(anyhow!("it is damaged; fetch it again")));
     let seen = reducer.keys();
     match outcome.and_then(|is_bill| is_bill.then(|| reducer.finish(object, version)).transpose()) {
         Ok(Some(parts)) => Chunk::Rows(parts),

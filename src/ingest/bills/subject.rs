@@ -58,7 +58,9 @@ impl Subject {
         }
         words[Word::Currency as usize].make_ascii_uppercase();
         let line_type = &mut words[Word::LineType as usize];
-        if let Some(known) = LINE_TYPES.iter().find(|known| line_type.is_empty() || known.eq_ignore_ascii_case(line_type)) {
+        if let Some(known) =
+            LINE_TYPES.iter().find(|known| line_type.is_empty() || known.eq_ignore_ascii_case(line_type))
+        {
             (*known).clone_into(line_type);
         }
         words[Word::InstanceType as usize] = instance_type(&words, layout.is_focus);
@@ -77,8 +79,10 @@ impl Subject {
         let word = |word: Word| words[word as usize].as_str();
         let is_usage = LINE_TYPES[..3].contains(&word(Word::LineType));
         let is_split = !word(Word::ParentResourceId).is_empty();
-        let is_capacity = |id: &str| id.contains("capacity-reservation/") || id.contains("training-plan/") || id.starts_with("cr-");
-        let is_reserved_capacity = [Word::CapacityId, Word::ReservationArn, Word::ResourceId].into_iter().any(|id| is_capacity(word(id)));
+        let is_capacity =
+            |id: &str| id.contains("capacity-reservation/") || id.contains("training-plan/") || id.starts_with("cr-");
+        let is_reserved_capacity =
+            [Word::CapacityId, Word::ReservationArn, Word::ResourceId].into_iter().any(|id| is_capacity(word(id)));
         let names_gpu_time = is_accelerator || is_split && word(Word::UsageType).ends_with("Accelerator-Hours");
         let subject = Self {
             tag_set_id: tags.id(),
@@ -88,7 +92,8 @@ impl Subject {
             is_discount: word(Word::LineType).to_lowercase().ends_with("discount"),
             is_split,
             is_reserved_capacity,
-            can_be_summed: is_usage && !names_gpu_time && !is_reserved_capacity || word(Word::LineType) == "SavingsPlanNegation",
+            can_be_summed: is_usage && !names_gpu_time && !is_reserved_capacity
+                || word(Word::LineType) == "SavingsPlanNegation",
             words,
         };
         Ok((subject, tags))
@@ -115,7 +120,10 @@ fn instance_type(words: &[String], is_focus: bool) -> String {
     let word = |word: Word| words[word as usize].as_str();
     let described = Some(word(Word::Description)).filter(|_| is_focus && word(Word::UsageType).is_empty());
     let stated = word(Word::InstanceType).to_lowercase();
-    let named = [Some(stated.as_str()), Some(word(Word::UsageType)), described].into_iter().flatten().find_map(instance_type_in);
+    let named = [Some(stated.as_str()), Some(word(Word::UsageType)), described]
+        .into_iter()
+        .flatten()
+        .find_map(instance_type_in);
     named.unwrap_or(&stated).to_owned()
 }
 

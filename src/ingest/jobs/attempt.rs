@@ -64,16 +64,22 @@ impl Attempt {
         }
         let same_submission = self.submitted_at.zip(other.submitted_at).map(|(own, others)| own == others);
         let overlap = self.ended_at.min(other.ended_at) - self.started_at.max(other.started_at);
-        let continues = same_submission == Some(true) && (self.status == other.status || self.is_running() || other.is_running());
-        self.started_at == other.started_at && same_submission != Some(false) || overlap > 0 || overlap == 0 && continues
+        let continues =
+            same_submission == Some(true) && (self.status == other.status || self.is_running() || other.is_running());
+        self.started_at == other.started_at && same_submission != Some(false)
+            || overlap > 0
+            || overlap == 0 && continues
     }
 
     /// Combines two records of one attempt; `newer` was read later.
     pub fn merged(self, newer: Self) -> Self {
         // A list's later row is a correction. Of Slurm's records, the one that knows the end knows the most.
-        let knowledge = |attempt: &Self| (!attempt.is_running(), attempt.scheduler != "list" || attempt.is_running(), attempt.ended_at);
+        let knowledge = |attempt: &Self| {
+            (!attempt.is_running(), attempt.scheduler != "list" || attempt.is_running(), attempt.ended_at)
+        };
         let is_correction = newer.scheduler == "list" && !newer.is_running();
-        let (mut kept, other) = if is_correction || knowledge(&newer) >= knowledge(&self) { (newer, self) } else { (self, newer) };
+        let (mut kept, other) =
+            if is_correction || knowledge(&newer) >= knowledge(&self) { (newer, self) } else { (self, newer) };
         kept.started_at = kept.started_at.min(other.started_at);
         kept.submitted_at = kept.submitted_at.or(other.submitted_at);
         kept.gpus = kept.gpus.or(other.gpus);
@@ -110,6 +116,8 @@ pub fn status(state: &str) -> Option<&'static str> {
     ];
     let word = state.to_lowercase();
     let key = crate::text::column_key(word.split(" by ").next().unwrap_or_default());
-    let is_meant = |name: &&str| *name == key || state.ends_with('+') && key.len() > 2 && (name.starts_with(&key) || key.starts_with(name));
+    let is_meant = |name: &&str| {
+        *name == key || state.ends_with('+') && key.len() > 2 && (name.starts_with(&key) || key.starts_with(name))
+    };
     STATES.iter().find(|(_, names)| names.iter().any(is_meant)).map(|(status, _)| *status)
 }

@@ -15,8 +15,7 @@ use crate::text::one_line;
 use crate::time::{DAY, Time};
 
 /// The job's name comes last, where a delimiter inside it shifts nothing.
-const FIELDS: &str =
-    "Cluster,JobID,JobIDRaw,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,NodeList,AllocTRES,ExitCode,JobName";
+const FIELDS: &str = "Cluster,JobID,JobIDRaw,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,NodeList,AllocTRES,ExitCode,JobName";
 const TIME_LIMIT: Duration = Duration::from_mins(30);
 
 /// The program alone, since its arguments may hold a secret, and a mark that tells two uses of it apart.
@@ -25,7 +24,13 @@ pub fn name(source: &JobSource) -> String {
     format!("the command {} ({mark})", source.command.first().map_or("", String::as_str))
 }
 
-pub fn read(source: &JobSource, from: Time, until: Time, attempts: &mut Vec<Attempt>, skipped: &mut Skipped) -> Result<()> {
+pub fn read(
+    source: &JobSource,
+    from: Time,
+    until: Time,
+    attempts: &mut Vec<Attempt>,
+    skipped: &mut Skipped,
+) -> Result<()> {
     let mut run = || {
         let (program, words) = source.command.split_first().context("it is empty")?;
         let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);

@@ -17,7 +17,10 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
     });
     let mut names = Vec::new();
     for item in items.filter(|item| !item.is_empty()) {
-        names.extend(expand_item(item, HOSTLIST_NAMES - names.len()).with_context(|| format!("the node list {}", quoted(list)))?);
+        names.extend(
+            expand_item(item, HOSTLIST_NAMES - names.len())
+                .with_context(|| format!("the node list {}", quoted(list)))?,
+        );
     }
     Ok(names)
 }
@@ -38,7 +41,9 @@ fn expand_item(item: &str, room: usize) -> Result<Vec<String>> {
         for range in ranges.split(',').map(str::trim) {
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let bounds = first.parse::<usize>().ok().zip(last.parse::<usize>().ok());
-            let (low, high) = bounds.filter(|(low, high)| low <= high && first.len() < 20).with_context(|| format!("{} is not a range", quoted(range)))?;
+            let (low, high) = bounds
+                .filter(|(low, high)| low <= high && first.len() < 20)
+                .with_context(|| format!("{} is not a range", quoted(range)))?;
             ensure!(high - low < room / names.len() - numbers.len(), too_many());
             numbers.extend((low..=high).map(|number| format!("{number:0width$}", width = first.len())));
         }
@@ -53,7 +58,10 @@ mod tests {
 
     #[test]
     fn expands_ranges_and_keeps_the_padding() {
-        assert_eq!(expand("d9s[01-02],d13n[03,09-10],solo").unwrap(), ["d9s01", "d9s02", "d13n03", "d13n09", "d13n10", "solo"]);
+        assert_eq!(
+            expand("d9s[01-02],d13n[03,09-10],solo").unwrap(),
+            ["d9s01", "d9s02", "d13n03", "d13n09", "d13n10", "solo"]
+        );
         assert_eq!(expand("r[1-2]n[8-9]").unwrap(), ["r1n8", "r1n9", "r2n8", "r2n9"]);
         assert_eq!(expand("a b;c").unwrap(), ["a", "b", "c"]);
     }

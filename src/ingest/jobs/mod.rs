@@ -61,7 +61,8 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
             let mark = format!("jobs {name} {:?} {}", source.cluster, source.backfill_days());
             let read_until: Option<Time> = ingest.state.mark(&mark)?;
             // A day's overlap takes in records that reached the accounting database late.
-            let from = read_until.map_or(ingest.until - source.backfill_days() * DAY, |time| time.min(ingest.until) - DAY);
+            let from =
+                read_until.map_or(ingest.until - source.backfill_days() * DAY, |time| time.min(ingest.until) - DAY);
             let mut skipped = Skipped::default();
             if let Err(error) = command::read(source, from, ingest.until, &mut attempts, &mut skipped) {
                 report.fail(&error);
@@ -83,7 +84,12 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
 }
 
 /// Reads a text in whichever format it is.
-pub(super) fn read(text: Text<'_>, source: &JobSource, attempts: &mut Vec<Attempt>, skipped: &mut Skipped) -> Result<()> {
+pub(super) fn read(
+    text: Text<'_>,
+    source: &JobSource,
+    attempts: &mut Vec<Attempt>,
+    skipped: &mut Skipped,
+) -> Result<()> {
     let dates = source.dates().informed_by(&text.sample());
     let mut reader = Reader { cluster: source.cluster.as_deref(), dates, attempts, skipped };
     if text.is_blank() {
@@ -95,6 +101,8 @@ pub(super) fn read(text: Text<'_>, source: &JobSource, attempts: &mut Vec<Attemp
     } else if let Some(layout) = sacct_text::layout(&text) {
         sacct_text::read(text, &layout, &mut reader)
     } else {
-        bail!("it is not a job export; use `sacct -P` with its header, `sacct --json`, or a CSV with run_id, start, end and nodes")
+        bail!(
+            "it is not a job export; use `sacct -P` with its header, `sacct --json`, or a CSV with run_id, start, end and nodes"
+        )
     }
 }

@@ -21,29 +21,48 @@ pub fn header(text: &Text<'_>) -> Option<Header> {
 }
 
 pub(super) fn read(text: Text<'_>, header: &Header, reader: &mut Reader<'_>) -> Result<()> {
-    ensure!(position(&header.keys, NODES).is_some(), "it does not say where each run ran; add a nodes or instance_id column");
+    ensure!(
+        position(&header.keys, NODES).is_some(),
+        "it does not say where each run ran; add a nodes or instance_id column"
+    );
     Records::each_row(text, header, |line, cells| reader.take(&format_args!("line {line}"), run(header, cells, reader)))
 }
 
 fn run(header: &Header, cells: &[Cow<'_, str>], reader: &Reader<'_>) -> Result<Option<Attempt>> {
     let has_surplus = cells.iter().skip(header.keys.len()).any(|cell| !cell.is_empty());
-    ensure!(cells.len() >= header.keys.len() && !has_surplus, "it has {} cells where the header has {}", cells.len(), header.keys.len());
-    let cell = |names: &[&str]| position(&header.keys, names).map(|at| cells[at].as_ref()).filter(|cell| !cell.is_empty());
+    ensure!(
+        cells.len() >= header.keys.len() && !has_surplus,
+        "it has {} cells where the header has {}",
+        cells.len(),
+        header.keys.len()
+    );
+    let cell =
+        |names: &[&str]| position(&header.keys, names).map(|at| cells[at].as_ref()).filter(|cell| !cell.is_empty());
     let text = |names: &[&str]| cell(names).unwrap_or_default().to_owned();
     let time = |names: &[&str]| cell(names).map(|written| reader.dates.parse(written)).transpose();
     let whole = |names: &[&str]| {
-        let number = |written: &str| written.trim_end_matches(".0").parse::<u32>().ok().with_context(|| format!("{} is not a whole number", quoted(written)));
+        let number = |written: &str| {
+            written
+                .trim_end_matches(".0")
+                .parse::<u32>()
+                .ok()
+                .with_context(|| format!("{} is not a whole number", quoted(written)))
+        };
         cell(names).map(|written| number(written).map(i64::from)).transpose()
     };
 
     let run_id = cell(RUN).context("the run id is empty")?;
     let Some(started_at) = time(START)? else { return Ok(None) };
-    let status = cell(&["status", "state"]).map(|state| attempt::status(state).with_context(|| format!("{} is not a status", quoted(state))));
+    let status = cell(&["status", "state"])
+        .map(|state| attempt::status(state).with_context(|| format!("{} is not a status", quoted(state))));
     let status = status.transpose()?;
     let (ended_at, status) = match time(END)? {
         Some(end) => (end, status),
         // Trackers leave killed runs open for ever, so an open run is never stretched to the present.
-        None => (started_at + whole(&["elapsedseconds"])?.context("it has no end; give end or elapsed_seconds")?, status.or(Some("running"))),
+        None => (
+            started_at + whole(&["elapsedseconds"])?.context("it has no end; give end or elapsed_seconds")?,
+            status.or(Some("running")),
+        ),
     };
     ensure!(started_at <= ended_at && ended_at < Time::LATEST, "it starts at {started_at} and ends at {ended_at}");
 
@@ -65,6 +84,10 @@ fn run(header: &Header, cells: &[Cow<'_, str>], reader: &Reader<'_>) -> Result<O
         project: text(&["project"]),
         workload: text(&["workload"]),
         labels: serde_json::to_string(&labels)?,
-        ..Attempt::new(cluster.map_or_else(|| run_id.to_owned(), |cluster| format!("{cluster}/{run_id}")), started_at, ended_at)
+        ..Attempt::new(
+            cluster.map_or_else(|| run_id.to_owned(), |cluster| format!("{cluster}/{run_id}")),
+            started_at,
+            ended_at,
+        )
     }))
 }

@@ -15,7 +15,8 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
     let text = |key: &str| field(key).unwrap_or_default();
     let job_id = field("jobid").or(field("jobidraw")).unwrap_or_default();
     let shape = JOB_ID.captures(job_id).with_context(|| format!("{} is not a job id", quoted(job_id)))?;
-    let never_ran = text("state").to_uppercase().starts_with("PENDING") || text("nodelist").eq_ignore_ascii_case("None assigned");
+    let never_ran =
+        text("state").to_uppercase().starts_with("PENDING") || text("nodelist").eq_ignore_ascii_case("None assigned");
     if shape.get(1).is_some() || never_ran {
         return Ok(None);
     }
@@ -27,7 +28,8 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
     let submitted_at = time("submit", None)?;
     let Some(started_at) = time("start", submitted_at)? else { return Ok(None) };
     let elapsed = field("elapsedraw").or(field("elapsed")).map(seconds).transpose();
-    let status = field("state").map(|state| attempt::status(state).with_context(|| format!("{} is not a job state", quoted(state))));
+    let status = field("state")
+        .map(|state| attempt::status(state).with_context(|| format!("{} is not a job state", quoted(state))));
     let status = status.transpose()?;
     let earliest_end = started_at + elapsed.as_ref().ok().copied().flatten().unwrap_or(0);
     let (ended_at, status) = match time("end", Some(earliest_end))? {
@@ -63,9 +65,12 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
 fn gpus(resources: &str) -> Result<i64> {
     let mut typed = 0;
     for entry in resources.to_lowercase().split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
-        let Some((name, count)) = entry.split_once('=') else { bail!("{} is not a list of resources", quoted(resources)) };
+        let Some((name, count)) = entry.split_once('=') else {
+            bail!("{} is not a list of resources", quoted(resources))
+        };
         if name == "gres/gpu" || name.starts_with("gres/gpu:") {
-            let count: u32 = count.parse().ok().with_context(|| format!("{} is not a number of GPUs", quoted(entry)))?;
+            let count: u32 =
+                count.parse().ok().with_context(|| format!("{} is not a number of GPUs", quoted(entry)))?;
             if name == "gres/gpu" {
                 return Ok(count.into());
             }
@@ -98,6 +103,9 @@ mod tests {
 
     #[test]
     fn reads_each_form_of_elapsed_time() {
-        assert_eq!(["90", "01:30", "1:00:30", "2-01:00:00"].map(|text| seconds(text).unwrap()), [90, 90, 3630, 176_400]);
+        assert_eq!(
+            ["90", "01:30", "1:00:30", "2-01:00:00"].map(|text| seconds(text).unwrap()),
+            [90, 90, 3630, 176_400]
+        );
     }
 }

@@ -14,7 +14,10 @@ pub(super) fn read(text: Text<'_>, reader: &mut Reader<'_>) -> Result<()> {
     let documents = json::each_entry(text.reader_from(0), &["jobs"], |job: Value| {
         count += 1;
         let fields = fields(&job);
-        reader.take(&format_args!("job number {count}"), sacct::attempt(|key| fields.get(key).map(String::as_str), reader))
+        reader.take(
+            &format_args!("job number {count}"),
+            sacct::attempt(|key| fields.get(key).map(String::as_str), reader),
+        )
     })?;
     for document in documents {
         ensure!(document.contains_key("jobs"), "it has no list of jobs; export it with `sacct --json`");
@@ -27,10 +30,15 @@ pub(super) fn read(text: Text<'_>, reader: &mut Reader<'_>) -> Result<()> {
 /// The job as the text format would give it.
 fn fields(job: &Value) -> BTreeMap<&'static str, String> {
     let at = |pointer: &str| job.pointer(pointer).and_then(scalar);
-    let part_of = |parent: &str, part: &str, joint: char| Some(format!("{}{joint}{}", at(parent).filter(|id| id != "0")?, at(part)?));
-    let job_id = part_of("/array/job_id", "/array/task_id", '_').or_else(|| part_of("/het/job_id", "/het/job_offset", '+'));
+    let part_of = |parent: &str, part: &str, joint: char| {
+        Some(format!("{}{joint}{}", at(parent).filter(|id| id != "0")?, at(part)?))
+    };
+    let job_id =
+        part_of("/array/job_id", "/array/task_id", '_').or_else(|| part_of("/het/job_id", "/het/job_offset", '+'));
     let resources = job.pointer("/tres/allocated").and_then(Value::as_array).map(|allocated| {
-        let entry = |found: &Value| Some(format!("{}/{}={}", scalar(&found["type"])?, scalar(&found["name"])?, scalar(&found["count"])?));
+        let entry = |found: &Value| {
+            Some(format!("{}/{}={}", scalar(&found["type"])?, scalar(&found["name"])?, scalar(&found["count"])?))
+        };
         allocated.iter().filter_map(entry).collect::<Vec<_>>().join(",")
     });
     let fields = [

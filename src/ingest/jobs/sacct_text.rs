@@ -71,7 +71,9 @@ fn read_raw(text: Text<'_>, delimiter: &str, reader: &mut Reader<'_>) -> Result<
     text.each_line(|number, line| {
         let fields = |text: &str| text.matches(delimiter).count() + 1;
         // A line that is whole in itself does not continue a broken one.
-        if let Some(broken) = open.take_if(|(_, joined)| fields(line) >= keys.len() || joined.len() > limits::LINE_BYTES) {
+        if let Some(broken) =
+            open.take_if(|(_, joined)| fields(line) >= keys.len() || joined.len() > limits::LINE_BYTES)
+        {
             finish(&keys, broken, reader)?;
         }
         if line.to_ascii_lowercase().contains("jobid") && is_header(&keys_of(line, delimiter)) {
@@ -106,5 +108,6 @@ fn record(keys: &[String], cells: &[&str], delimiter: &str, reader: &Reader<'_>)
     });
     // A shifted record can pass for a step, so a reading that gives an attempt is preferred.
     let best = readings.filter_map(Result::ok).reduce(Option::or);
-    best.or_else(|| cells[keys.len()..].iter().all(|cell| cell.is_empty()).then(|| parse(cells).ok()).flatten()).ok_or_else(mismatch)
+    best.or_else(|| cells[keys.len()..].iter().all(|cell| cell.is_empty()).then(|| parse(cells).ok()).flatten())
+        .ok_or_else(mismatch)
 }

@@ -42,7 +42,8 @@ impl Bucket {
         let mut objects = Vec::new();
         let mut token = None;
         loop {
-            let request = self.client().list_objects_v2().bucket(&self.name).prefix(prefix).set_continuation_token(token.clone());
+            let request =
+                self.client().list_objects_v2().bucket(&self.name).prefix(prefix).set_continuation_token(token.clone());
             let page = match block_on(request.send()) {
                 Ok(page) => page,
                 Err(error) if self.follow_redirect(&error) => continue,
@@ -51,13 +52,19 @@ impl Bucket {
             for found in page.contents() {
                 let key = found.key().unwrap_or_default();
                 // The prefix `cur` must not take in `cur-old/`.
-                let is_inside = prefix.is_empty() || key.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+                let is_inside = prefix.is_empty()
+                    || key.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
                 if is_inside && !key.ends_with('/') {
                     objects.push(Object {
                         name: format!("s3://{}/{key}", self.name),
                         size: found.size().unwrap_or(0).try_into()?,
-                        version: found.e_tag().context("the server gives no ETag, so changes cannot be seen")?.to_owned(),
-                        modified: Time::from_seconds(found.last_modified().map_or(0, aws_sdk_s3::primitives::DateTime::secs)),
+                        version: found
+                            .e_tag()
+                            .context("the server gives no ETag, so changes cannot be seen")?
+                            .to_owned(),
+                        modified: Time::from_seconds(
+                            found.last_modified().map_or(0, aws_sdk_s3::primitives::DateTime::secs),
+                        ),
                     });
                 }
             }
@@ -107,11 +114,18 @@ impl Download<'_> {
         let body = if let Some(body) = &mut self.body {
             body
         } else {
-            let request = self.bucket.client().get_object().bucket(&self.bucket.name).key(self.bucket.key(&self.object.name));
+            let request =
+                self.bucket.client().get_object().bucket(&self.bucket.name).key(self.bucket.key(&self.object.name));
             let range = format!("bytes={}-{}", self.remaining.start, self.remaining.end - 1);
             let answer = block_on(request.if_match(&self.object.version).range(range).send()).map_err(explained)?;
-            anyhow::ensure!(answer.e_tag().is_none_or(|tag| tag == self.object.version), "it changed while it was being read");
-            anyhow::ensure!(answer.content_range().is_some() || self.remaining.start == 0, "the server ignores byte ranges");
+            anyhow::ensure!(
+                answer.e_tag().is_none_or(|tag| tag == self.object.version),
+                "it changed while it was being read"
+            );
+            anyhow::ensure!(
+                answer.content_range().is_some() || self.remaining.start == 0,
+                "the server ignores byte ranges"
+            );
             self.body.insert(answer.body)
         };
         if let Some(Ok(mut chunk)) = block_on(body.next()) {
@@ -121,7 +135,11 @@ impl Download<'_> {
         } else {
             self.resumes += 1;
             self.body = None;
-            anyhow::ensure!(self.resumes <= RESUMES, "the connection was cut {} times; the next run tries again", self.resumes);
+            anyhow::ensure!(
+                self.resumes <= RESUMES,
+                "the connection was cut {} times; the next run tries again",
+                self.resumes
+            );
         }
         Ok(())
     }
@@ -139,11 +157,15 @@ impl Read for Download<'_> {
 }
 
 /// S3's own words with the likely fix. The SDK's full form would dump the response's headers.
-fn explained<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(error: SdkError<E, HttpResponse>) -> anyhow::Error {
+fn explained<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+    error: SdkError<E, HttpResponse>,
+) -> anyhow::Error {
     let Some(code) = error.code() else { return anyhow!(error) };
     let fix = match code {
         "AccessDenied" => "; allow s3:ListBucket and s3:GetObject",
-        "ExpiredToken" | "InvalidToken" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" => "; renew the AWS credentials",
+        "ExpiredToken" | "InvalidToken" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" => {
+            "; renew the AWS credentials"
+        }
         "NoSuchBucket" => "; check the source's path",
         _ => "",
     };

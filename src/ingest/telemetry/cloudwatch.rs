@@ -53,7 +53,8 @@ impl Server for Reader<'_> {
         self.known = remembered.into_iter().filter(|(_, listed_at)| *listed_at >= from).collect();
         let agent = self.source.namespace.as_deref().unwrap_or("CWAgent");
         let agents = [&SMI_UTILIZATION, &SMI_MEMORY, &SMI_POWER].map(|metric| (agent, metric.name));
-        for (namespace, name) in agents.into_iter().chain([(TRAINING, "GPUUtilization"), (ENDPOINTS, "GPUUtilization")]) {
+        for (namespace, name) in agents.into_iter().chain([(TRAINING, "GPUUtilization"), (ENDPOINTS, "GPUUtilization")])
+        {
             let listed = self.api.list(namespace, name)?.into_iter().filter(|metric| describe(metric).is_some());
             self.known.extend(listed.map(|metric| (metric, until)));
         }
@@ -62,20 +63,31 @@ impl Server for Reader<'_> {
     }
 
     fn read(&self, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
-        let queries: Vec<_> = self.known.keys().flat_map(|metric| STATISTICS.map(|statistic| (metric, statistic))).collect();
+        let queries: Vec<_> =
+            self.known.keys().flat_map(|metric| STATISTICS.map(|statistic| (metric, statistic))).collect();
         let answers = self.api.slots(&queries, from, until)?;
         for (found, [counts, means, highs, lows]) in self.known.keys().zip(answers.as_chunks().0) {
             let Some((metric, host, labels)) = describe(found) else { continue };
             for (slot, &count) in counts.range(from..until).filter(|(_, count)| **count >= 1.0) {
-                let (Some(&mean), Some(&high), Some(&low)) = (means.get(slot), highs.get(slot), lows.get(slot)) else { continue };
+                let (Some(&mean), Some(&high), Some(&low)) = (means.get(slot), highs.get(slot), lows.get(slot)) else {
+                    continue;
+                };
                 // A bad sample cannot be taken out of the mean, so the slot goes with it: the sink drops and counts it.
                 let is_peak = metric.name == SMI_MEMORY.name;
-                let value = [high, low].into_iter().find(|extreme| !metric.accepts(*extreme)).unwrap_or(if is_peak { high } else { mean });
+                let value = [high, low].into_iter().find(|extreme| !metric.accepts(*extreme)).unwrap_or(if is_peak {
+                    high
+                } else {
+                    mean
+                });
                 // An endpoint's instances share one metric. Each gets their mean.
-                let instances = if found.namespace == ENDPOINTS { (count / SAMPLES_PER_INSTANCE).ceil().min(1000.0) } else { 1.0 };
+                let instances =
+                    if found.namespace == ENDPOINTS { (count / SAMPLES_PER_INSTANCE).ceil().min(1000.0) } else { 1.0 };
                 for instance in (1..).take_while(|number| f64::from(*number) <= instances) {
                     let mut labels = labels.clone();
-                    labels.0.insert("host".to_owned(), if found.namespace == ENDPOINTS { format!("{host}/{instance}") } else { host.clone() });
+                    labels.0.insert(
+                        "host".to_owned(),
+                        if found.namespace == ENDPOINTS { format!("{host}/{instance}") } else { host.clone() },
+                    );
                     if let Some(track) = sink.track(metric, labels) {
                         sink.add_all(&track, [(*slot, format!("{:.0}", count / instances).parse()?, value)])?;
                     }
@@ -89,7 +101,8 @@ impl Server for Reader<'_> {
 /// Our metric, the host and the labels. `None` for a roll-up over GPUs or hosts, which would count them twice.
 fn describe(found: &cloudwatch::Metric) -> Option<(&'static Metric, String, Labels)> {
     let dimensions = Labels(found.dimensions.clone());
-    let sagemaker = |machine: String, host: String| Some((&SAGEMAKER_UTILIZATION, host, Labels::of([(MACHINE, machine.as_str())])));
+    let sagemaker =
+        |machine: String, host: String| Some((&SAGEMAKER_UTILIZATION, host, Labels::of([(MACHINE, machine.as_str())])));
     match found.namespace.as_str() {
         TRAINING => {
             let host = dimensions.first(&["Host"])?;

@@ -8,12 +8,12 @@ use super::samples::{Day, Samples, merge_repeats};
 use super::{kube, slots};
 use crate::lake::datasets::{self, Dataset};
 use crate::lake::{Lake, LakeFile, RowWriter, TableWriter};
+use crate::progress;
 use crate::runtime::{cores, in_parallel};
 use crate::state::{Files, Partition};
 use crate::tags::TagSet;
 use crate::text::counted;
 use crate::time::{DAY, Time};
-use crate::progress;
 
 /// The writers of one day's derived datasets.
 pub struct Derived {
@@ -63,7 +63,8 @@ fn store_day(lake: &Lake, files: &Files, samples: &Samples, start: Time) -> Resu
     let mut labels = writer(&datasets::POD_LABELS)?;
     derived.label_sets.iter().try_for_each(|set| labels.push_tags(set))?;
 
-    let partition = |dataset: &Dataset, file: Option<LakeFile>| Partition::new(dataset.name, &key, file, (start, start + DAY));
+    let partition =
+        |dataset: &Dataset, file: Option<LakeFile>| Partition::new(dataset.name, &key, file, (start, start + DAY));
     Ok(vec![
         partition(&datasets::SAMPLES, raw.finish(&key)?),
         partition(&datasets::GPU_SERIES, derived.series.finish(&key)?),

@@ -35,11 +35,13 @@ pub fn read(text: Text<'_>, dates: DateStyle, sink: &mut Sink<'_>) -> Result<()>
             return Ok(());
         }
         if cells.len() != names.len() {
-            sink.skipped.add(|| format!("line {number} has {} fields where the header has {}", cells.len(), names.len()));
+            sink.skipped
+                .add(|| format!("line {number} has {} fields where the header has {}", cells.len(), names.len()));
             return Ok(());
         }
         let cell = |name: &str| position(&names, &[name]).map(|at| cells[at]);
-        let (date, clock) = cell("date").zip(cell("time")).context("it has no dates and times; log with `nvidia-smi dmon -o DT`")?;
+        let (date, clock) =
+            cell("date").zip(cell("time")).context("it has no dates and times; log with `nvidia-smi dmon -o DT`")?;
         let Some(time) = log.time(number, &format!("{date} {clock}"), sink)? else { return Ok(()) };
         for (metric, column) in [(&SMI_UTILIZATION, "sm"), (&SMI_MEMORY, "fb"), (&SMI_POWER, "pwr")] {
             let gpu = ["", cell("gpu").unwrap_or_default(), ""];

@@ -43,7 +43,8 @@ impl Fact<'_> {
 
     /// A static pod's owner is its node, which names no run.
     fn owner(&self) -> Option<(&str, &str)> {
-        let kind = self.labels.first(&["owner_kind", "created_by_kind"]).filter(|kind| !["<none>", "Node"].contains(kind))?;
+        let kind =
+            self.labels.first(&["owner_kind", "created_by_kind"]).filter(|kind| !["<none>", "Node"].contains(kind))?;
         Some((kind, self.labels.first(&["owner_name", "created_by_name"])?))
     }
 }
@@ -90,7 +91,9 @@ fn write_sightings(start: Time, (namespace, pod): (&str, &str), facts: &[Fact<'_
     let mut previous = None;
     for slot in changes.collect::<BTreeSet<_>>() {
         let all = nearest(facts, slot, has_labels).into_iter().flat_map(|fact| &fact.labels.0);
-        let labels = TagSet::new(all.filter_map(|(name, value)| Some((name.strip_prefix("label_")?.to_owned(), value.clone()))).collect());
+        let labels = TagSet::new(
+            all.filter_map(|(name, value)| Some((name.strip_prefix("label_")?.to_owned(), value.clone()))).collect(),
+        );
         let owner = nearest(facts, slot, |fact| fact.owner().is_some()).and_then(Fact::owner);
         if previous.replace((labels.id(), owner)) != Some((labels.id(), owner)) {
             let (kind, name) = owner.unzip();
@@ -116,25 +119,38 @@ fn write_requests(
         let by_container: BTreeMap<_, f64> = requests()
             .filter_map(|fact| {
                 let resource = fact.labels.first(&["resource"])?;
-                let each = resource.strip_prefix("nvidia_com_mig_").map_or(Some(1.0), |profile| mig_fraction(profile, ""))?;
+                let each =
+                    resource.strip_prefix("nvidia_com_mig_").map_or(Some(1.0), |profile| mig_fraction(profile, ""))?;
                 Some(((fact.labels.first(&["exported_container", "container"]), resource), fact.value_in(slot)? * each))
             })
             .collect();
         let gpus: f64 = by_container.values().sum();
-        let placed = |fact: &Fact<'_>| [POD_REQUESTS, "kube_pod_info"].contains(&fact.metric) && fact.node().is_some() && fact.value_in(slot).is_some();
-        let (Some(node), Some((from, until))) = (nearest(facts, slot, placed).and_then(Fact::node), running(start, slot, facts)) else { continue };
+        let placed = |fact: &Fact<'_>| {
+            [POD_REQUESTS, "kube_pod_info"].contains(&fact.metric)
+                && fact.node().is_some()
+                && fact.value_in(slot).is_some()
+        };
+        let (Some(node), Some((from, until))) =
+            (nearest(facts, slot, placed).and_then(Fact::node), running(start, slot, facts))
+        else {
+            continue;
+        };
         match spans.last_mut() {
             Some(last) if (last.0, last.1.to_bits(), last.3) == (node, gpus.to_bits(), from) => last.3 = until,
             _ => spans.push((node, gpus, from, until)),
         }
     }
-    spans.into_iter().try_for_each(|(node, gpus, from, until)| out.pod_requests.push(row![namespace, pod, &node.to_lowercase(), gpus, from, until]))
+    spans.into_iter().try_for_each(|(node, gpus, from, until)| {
+        out.pod_requests.push(row![namespace, pod, &node.to_lowercase(), gpus, from, until])
+    })
 }
 
 /// The part of the slot in which the pod ran. Requests stay listed for pods that wait or have ended.
 fn running(start: Time, slot: i64, facts: &[Fact<'_>]) -> Option<(Time, Time)> {
     let mut phases = facts.iter().filter(|fact| fact.metric == "kube_pod_status_phase").peekable();
-    if phases.peek().is_some() && !phases.any(|fact| fact.labels.first(&["phase"]) == Some("Running") && fact.value_in(slot).is_some()) {
+    if phases.peek().is_some()
+        && !phases.any(|fact| fact.labels.first(&["phase"]) == Some("Running") && fact.value_in(slot).is_some())
+    {
         return None;
     }
     let moment = |metric: &str| {

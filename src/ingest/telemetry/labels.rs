@@ -13,10 +13,42 @@ pub const MACHINE: &str = "gpuledger_machine";
 
 /// The labels that the exporter or the scraper adds. Any other on a GPU's series is taken for the pod's own.
 const NOT_THE_PODS: [&str; 36] = [
-    "gpu", "UUID", "uuid", "device", "modelName", "Hostname", "hostname", "pci_bus_id", "GPU_I_ID", "GPU_I_PROFILE",
-    "instance", "job", "service", "endpoint", "container", "namespace", "pod", "pod_name", "pod_namespace", "pod_uid",
-    "container_name", "node", "kubernetes_node", "instance_id", "provider_id", "err_code", "err_msg", "vgpu", "hpc_job",
-    "jobid", "userid", "prometheus", "prometheus_replica", "replica", SLURM_CLUSTER, MACHINE,
+    "gpu",
+    "UUID",
+    "uuid",
+    "device",
+    "modelName",
+    "Hostname",
+    "hostname",
+    "pci_bus_id",
+    "GPU_I_ID",
+    "GPU_I_PROFILE",
+    "instance",
+    "job",
+    "service",
+    "endpoint",
+    "container",
+    "namespace",
+    "pod",
+    "pod_name",
+    "pod_namespace",
+    "pod_uid",
+    "container_name",
+    "node",
+    "kubernetes_node",
+    "instance_id",
+    "provider_id",
+    "err_code",
+    "err_msg",
+    "vgpu",
+    "hpc_job",
+    "jobid",
+    "userid",
+    "prometheus",
+    "prometheus_replica",
+    "replica",
+    SLURM_CLUSTER,
+    MACHINE,
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,15 +85,20 @@ impl Labels {
     /// As `pod`, but never the exporter, whose pod a free GPU shows.
     pub fn holder(&self, exporters: &BTreeSet<&str>) -> Option<(&str, &str)> {
         let runs_exporter = self.first(&["exported_pod", "pod_name"]).is_none()
-            && self.first(&["container"]).is_some_and(|container| container == "exporter" || container.contains("dcgm"));
+            && self
+                .first(&["container"])
+                .is_some_and(|container| container == "exporter" || container.contains("dcgm"));
         self.pod().filter(|(_, pod)| !runs_exporter && !is_exporter(pod, exporters))
     }
 
     /// The host's name. `localhost` and the exporter's pod name no machine, and must never merge two.
     pub fn node(&self, exporters: &BTreeSet<&str>) -> String {
-        let names = ["Hostname", "hostname", "exported_node", "node", "kubernetes_node", "nodename", "host", "instance"];
+        let names =
+            ["Hostname", "hostname", "exported_node", "node", "kubernetes_node", "nodename", "host", "instance"];
         let mut hosts = names.iter().filter_map(|name| self.first(&[name])).map(without_port);
-        let is_local = |host: &str| host.starts_with("localhost") || host.starts_with("127.") || ["[::1]", "0.0.0.0"].contains(&host);
+        let is_local = |host: &str| {
+            host.starts_with("localhost") || host.starts_with("127.") || ["[::1]", "0.0.0.0"].contains(&host)
+        };
         let named = hosts.find(|host| !is_local(host) && !is_exporter(host, exporters));
         let stand_in = || {
             let unique = self.first(&["Hostname", "hostname"]).filter(|host| !is_local(host)).or(self.uuid());
@@ -72,12 +109,15 @@ impl Labels {
 
     pub fn machine(&self) -> Option<String> {
         let stated = self.first(&[MACHINE, "instance_id", "InstanceId", "ec2_instance_id", "provider_id"]);
-        stated.map(machine_id).or_else(|| self.first(&["Hostname", "hostname"]).and_then(instance_id_in).map(str::to_owned))
+        stated
+            .map(machine_id)
+            .or_else(|| self.first(&["Hostname", "hostname"]).and_then(instance_id_in).map(str::to_owned))
     }
 
     /// The pod's labels, where the exporter is set to copy them.
     pub fn pod_labels(&self) -> impl Iterator<Item = (String, String)> {
-        let is_own = |name: &str| !NOT_THE_PODS.contains(&name) && !name.starts_with("DCGM_") && !name.starts_with("exported_");
+        let is_own =
+            |name: &str| !NOT_THE_PODS.contains(&name) && !name.starts_with("DCGM_") && !name.starts_with("exported_");
         self.0.iter().filter(move |(name, _)| is_own(name)).map(|(name, value)| (name.clone(), value.clone()))
     }
 }

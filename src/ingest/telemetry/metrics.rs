@@ -83,7 +83,8 @@ pub static EXPORTED: [Metric; 23] = [
 
 pub const POD_REQUESTS: &str = "kube_pod_container_resource_requests";
 /// The requested resources that are accelerators, as a Prometheus pattern.
-pub const ACCELERATOR_RESOURCES: &str = "nvidia_com_gpu|nvidia_com_gpu_shared|nvidia_com_mig_.*|amd_com_gpu|aws_amazon_com_neuron|habana_ai_gaudi";
+pub const ACCELERATOR_RESOURCES: &str =
+    "nvidia_com_gpu|nvidia_com_gpu_shared|nvidia_com_mig_.*|amd_com_gpu|aws_amazon_com_neuron|habana_ai_gaudi";
 
 // nvidia-smi's readings take the names that the CloudWatch agent gives them.
 pub static SMI_UTILIZATION: Metric = gpu("nvidia_smi_utilization_gpu", Gauge::Utilization);

@@ -96,8 +96,11 @@ fn read_live(
     let bar = progress::step(format!("Reading {} from {name}", counted(windows.len(), "day")), windows.len());
     for &(start, end) in &windows {
         let mut found = Samples::default();
-        let mut sink = Sink { samples: &mut found, skipped: &mut skipped, lake: ingest.lake, cluster: source.cluster.as_deref() };
-        server.read(start, end, &mut sink).with_context(|| format!("cannot read {name} from {start}; the next run resumes there"))?;
+        let mut sink =
+            Sink { samples: &mut found, skipped: &mut skipped, lake: ingest.lake, cluster: source.cluster.as_deref() };
+        server
+            .read(start, end, &mut sink)
+            .with_context(|| format!("cannot read {name} from {start}; the next run resumes there"))?;
         samples.absorb(found, ingest.lake)?;
         cursors.push((mark.clone(), end));
         bar.inc(1);
@@ -117,7 +120,13 @@ pub(super) fn probe(source: &MetricSource, until: Time, state: &State) -> (Strin
 }
 
 /// Reads a text in whichever format it is.
-pub(super) fn read(text: Text<'_>, source: &MetricSource, lake: &Lake, samples: &mut Samples, skipped: &mut Skipped) -> Result<()> {
+pub(super) fn read(
+    text: Text<'_>,
+    source: &MetricSource,
+    lake: &Lake,
+    samples: &mut Samples,
+    skipped: &mut Skipped,
+) -> Result<()> {
     let sink = &mut Sink { samples, skipped, lake, cluster: source.cluster.as_deref() };
     if text.is_blank() {
         Ok(())
@@ -130,7 +139,8 @@ pub(super) fn read(text: Text<'_>, source: &MetricSource, lake: &Lake, samples: 
     } else if scrape::is_scrape(&text) {
         scrape::read(text, sink)
     } else {
-        sink.skipped.add(|| "the whole file, which is not a Prometheus answer, a scrape or an nvidia-smi log".to_owned());
+        sink.skipped
+            .add(|| "the whole file, which is not a Prometheus answer, a scrape or an nvidia-smi log".to_owned());
         Ok(())
     }
 }

@@ -52,7 +52,11 @@ impl Server for Prometheus<'_> {
         let origin = url.as_ref().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
         // The path, the selector and the tenant tell sources apart, but a path can be a credential.
         let tenant = self.source.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("x-scope-orgid"));
-        let details = [url.as_ref().map(url::Url::path), self.source.selector.as_deref(), tenant.map(|(_, value)| value.expose())];
+        let details = [
+            url.as_ref().map(url::Url::path),
+            self.source.selector.as_deref(),
+            tenant.map(|(_, value)| value.expose()),
+        ];
         format!("Prometheus at {origin} ({})", &Digest::of(details.map(Option::unwrap_or_default)).fingerprint()[..6])
     }
 
@@ -69,8 +73,9 @@ impl Server for Prometheus<'_> {
             let (start, end) = (week[0].0, until.min(week[0].0.floor(DAY) + 7 * DAY));
             let parameters = [("match[]", selector.clone()), ("start", start.to_string()), ("end", end.to_string())];
             let body = self.ask(reqwest::Method::GET, "label/__name__/values", &parameters)?;
-            let answer: serde_json::Map<String, Value> =
-                serde_json::from_slice(&body).ok().context("the answer is not JSON; check that the URL is the server's root")?;
+            let answer: serde_json::Map<String, Value> = serde_json::from_slice(&body)
+                .ok()
+                .context("the answer is not JSON; check that the URL is the server's root")?;
             if let Some(warning) = prometheus_json::incompleteness(&answer) {
                 bail!("the answer is partial ({warning})");
             }
@@ -98,7 +103,13 @@ impl Server for Prometheus<'_> {
 impl<'a> Prometheus<'a> {
     pub fn new(url: &'a Secret, source: &'a MetricSource) -> Result<Self> {
         let client = http::client(Duration::from_mins(3), source.ca_file.as_deref())?;
-        Ok(Self { url, source, client, aws: source.signs_requests().then(|| Session::new(&source.aws)), held: BTreeMap::new() })
+        Ok(Self {
+            url,
+            source,
+            client,
+            aws: source.signs_requests().then(|| Session::new(&source.aws)),
+            held: BTreeMap::new(),
+        })
     }
 
     fn read_fact(&self, metric: &'static Metric, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
@@ -112,14 +123,23 @@ impl<'a> Prometheus<'a> {
         Ok(())
     }
 
-    fn read_gauge(&self, metric: &'static Metric, gauge: Gauge, from: Time, until: Time, sink: &mut Sink<'_>) -> Result<()> {
+    fn read_gauge(
+        &self,
+        metric: &'static Metric,
+        gauge: Gauge,
+        from: Time,
+        until: Time,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         let over = |function: &str| format!("{function}_over_time({}[5m])", self.selector(metric.name, &[]));
         let is_peak = matches!(gauge, Gauge::Memory | Gauge::Xid | Gauge::Ecc);
         let counts = self.slots(&over("count"), from, until)?;
         let values = self.slots(&over(if is_peak { "max" } else { "avg" }), from, until)?;
-        let changed = if gauge == Gauge::Xid { format!(" or {} != {}", over("max"), over("min")) } else { String::new() };
+        let changed =
+            if gauge == Gauge::Xid { format!(" or {} != {}", over("max"), over("min")) } else { String::new() };
         // Asked last, so that it also sees a bad sample that arrives between the queries.
-        let faulty = self.slots(&format!("{} > {} or {} < 0{changed}", over("max"), metric.highest, over("min")), from, until)?;
+        let faulty =
+            self.slots(&format!("{} > {} or {} < 0{changed}", over("max"), metric.highest, over("min")), from, until)?;
 
         let mut unclear = unclear_slots(&values, metric);
         unclear.extend(faulty.iter().flat_map(|(labels, slots)| slots.keys().map(move |slot| (*slot, labels.uuid()))));
@@ -148,7 +168,8 @@ impl<'a> Prometheus<'a> {
     }
 
     fn selector(&self, name: &str, matchers: &[String]) -> String {
-        let own = self.source.selector.iter().map(|written| written.trim().trim_start_matches('{').trim_end_matches('}'));
+        let own =
+            self.source.selector.iter().map(|written| written.trim().trim_start_matches('{').trim_end_matches('}'));
         format!("{name}{{{}}}", matchers.iter().map(String::as_str).chain(own).collect::<Vec<_>>().join(","))
     }
 
@@ -161,7 +182,9 @@ impl<'a> Prometheus<'a> {
             // VictoriaMetrics keeps the name through some functions.
             series.metric.0.remove("__name__");
             // The middle of the window names the slot, even if the server moved the steps onto the clock.
-            let placed = series.samples().filter_map(|(end, value)| Some(((Time::from_epoch(end)? - SLOT / 2).floor(SLOT), value)));
+            let placed = series
+                .samples()
+                .filter_map(|(end, value)| Some(((Time::from_epoch(end)? - SLOT / 2).floor(SLOT), value)));
             let placed: Vec<_> = placed.filter(|(slot, _)| (from..until).contains(slot)).collect();
             slots.entry(series.metric).or_default().extend(placed);
         }
@@ -169,7 +192,12 @@ impl<'a> Prometheus<'a> {
     }
 
     /// Asks for a span, and for its halves if the server finds it too much.
-    fn halving(&self, from: Time, until: Time, ask: &dyn Fn(Time, Time) -> Result<Vec<Answered>>) -> Result<Vec<Answered>> {
+    fn halving(
+        &self,
+        from: Time,
+        until: Time,
+        ask: &dyn Fn(Time, Time) -> Result<Vec<Answered>>,
+    ) -> Result<Vec<Answered>> {
         match ask(from, until) {
             Err(error) if error.is::<TooLarge>() && until - from > SLOT => {
                 let middle = (from + (until - from) / 2).floor(SLOT);
@@ -183,7 +211,12 @@ impl<'a> Prometheus<'a> {
 
     fn query(&self, path: &str, mut parameters: Vec<(&str, String)>) -> Result<Vec<Answered>> {
         // Thanos and VictoriaMetrics would otherwise give partial answers, downsampled values or moved steps.
-        let strict = [("partial_response", "false"), ("max_source_resolution", "0s"), ("deny_partial_response", "1"), ("nocache", "1")];
+        let strict = [
+            ("partial_response", "false"),
+            ("max_source_resolution", "0s"),
+            ("deny_partial_response", "1"),
+            ("nocache", "1"),
+        ];
         parameters.extend(strict.map(|(name, value)| (name, value.to_owned())));
         let body = self.ask(reqwest::Method::POST, path, &parameters)?;
         let mut series = Vec::new();
@@ -212,18 +245,25 @@ impl<'a> Prometheus<'a> {
             if let Some(username) = &self.source.username {
                 request = request.basic_auth(username, self.source.password.as_ref().map(Secret::expose));
             }
-            let mut request = request.build().map_err(reqwest::Error::without_url).context("check headers and bearer_token")?;
+            let mut request =
+                request.build().map_err(reqwest::Error::without_url).context("check headers and bearer_token")?;
             self.aws.iter().try_for_each(|aws| aws.sign(&mut request, "aps"))?;
             Ok(request)
         };
-        let answer = match http::send_with_retries(&self.client, request, |answer| answer.is_temporary_failure() && !is_too_large(answer)) {
+        let answer = match http::send_with_retries(&self.client, request, |answer| {
+            answer.is_temporary_failure() && !is_too_large(answer)
+        }) {
             Err(error) if error.is::<http::Oversized>() => return Err(TooLarge(error.to_string()).into()),
             other => other?,
         };
         if answer.status.is_success() {
             return Ok(answer.body);
         }
-        let secrets = [self.url].into_iter().chain(&self.source.bearer_token).chain(&self.source.password).chain(self.source.headers.values());
+        let secrets = [self.url]
+            .into_iter()
+            .chain(&self.source.bearer_token)
+            .chain(&self.source.password)
+            .chain(self.source.headers.values());
         let summary = secrets.fold(answer.summary(), |text, secret| secret.scrub(&text));
         match answer.status.as_u16() {
             _ if is_too_large(&answer) => Err(TooLarge(summary).into()),
@@ -236,7 +276,8 @@ impl<'a> Prometheus<'a> {
 
 fn is_too_large(answer: &Answer) -> bool {
     let summary = answer.summary().to_lowercase();
-    let says_so = ["too many samples", "exceed", "limit", "timed out", "timeout"].iter().any(|words| summary.contains(words));
+    let says_so =
+        ["too many samples", "exceed", "limit", "timed out", "timeout"].iter().any(|words| summary.contains(words));
     matches!(answer.status.as_u16(), 413 | 504) || matches!(answer.status.as_u16(), 400 | 422 | 503) && says_so
 }
 

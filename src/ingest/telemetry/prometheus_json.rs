@@ -112,7 +112,8 @@ pub fn read(text: Text<'_>, sink: &mut Sink<'_>) -> Result<()> {
     let name = text.name.clone();
     // Functions drop a series' name, but people name the file after it.
     let file_name = name.rsplit('/').next().unwrap_or_default();
-    let named_by_file = EXPORTED.iter().filter(|metric| file_name.contains(metric.name)).max_by_key(|metric| metric.name.len());
+    let named_by_file =
+        EXPORTED.iter().filter(|metric| file_name.contains(metric.name)).max_by_key(|metric| metric.name.len());
     let warning = each_series(text.reader_from(0), |series| {
         let Some(metric) = series.metric.first(&["__name__"]).map_or(named_by_file, Metric::named) else {
             if series.metric.first(&["__name__"]).is_none() {

@@ -166,7 +166,8 @@ pub struct Track {
 impl Sink<'_> {
     /// `None` for a series that says nothing about GPUs.
     pub fn track(&self, metric: &'static Metric, mut labels: Labels) -> Option<Track> {
-        static ACCELERATOR: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("^(?:{ACCELERATOR_RESOURCES})$")).ok());
+        static ACCELERATOR: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(&format!("^(?:{ACCELERATOR_RESOURCES})$")).ok());
         labels.0.retain(|name, value| name != "__name__" && !value.is_empty());
         if metric.name == POD_REQUESTS && !ACCELERATOR.as_ref()?.is_match(labels.first(&["resource"])?) {
             return None;
@@ -217,7 +218,8 @@ mod tests {
 
     #[test]
     fn a_sample_counts_once_and_a_fuller_slot_replaces_a_thinner_one() {
-        let mut points = vec![point(60, 0, 7.0), point(0, 3, 50.0), point(60, 0, 7.0), point(0, 5, 30.0), point(0, 2, 90.0)];
+        let mut points =
+            vec![point(60, 0, 7.0), point(0, 3, 50.0), point(60, 0, 7.0), point(0, 5, 30.0), point(0, 2, 90.0)];
         merge_repeats(&mut points);
         assert_eq!(points, [point(0, 5, 30.0), point(60, 0, 7.0)]);
     }

@@ -14,7 +14,9 @@ use crate::time::Time;
 const SERIES_REMEMBERED: usize = 100_000;
 
 pub fn is_scrape(text: &Text<'_>) -> bool {
-    text.sample().lines().any(|line| ["# HELP ", "# TYPE ", "DCGM_", "dcgm_", "kube_"].iter().any(|start| line.starts_with(start)))
+    text.sample()
+        .lines()
+        .any(|line| ["# HELP ", "# TYPE ", "DCGM_", "dcgm_", "kube_"].iter().any(|start| line.starts_with(start)))
 }
 
 pub fn read(text: Text<'_>, sink: &mut Sink<'_>) -> Result<()> {
@@ -40,7 +42,9 @@ pub fn read(text: Text<'_>, sink: &mut Sink<'_>) -> Result<()> {
         let time = |count: f64| Time::from_epoch(if count > 1e11 { count / 1000.0 } else { count });
         match (numbers.next().flatten(), numbers.next().map(|count| time(count?))) {
             (Some(value), Some(Some(time))) => return sink.add(track, time, value),
-            (Some(_), None) => sink.skipped.add(|| format!("line {number} has no timestamp; save scrapes with one, as /federate does")),
+            (Some(_), None) => {
+                sink.skipped.add(|| format!("line {number} has no timestamp; save scrapes with one, as /federate does"))
+            }
             _ => sink.skipped.add(|| format!("line {number}: {} is not a value and a time", quoted(reading.trim()))),
         }
         Ok(())

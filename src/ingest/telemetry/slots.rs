@@ -87,13 +87,24 @@ pub fn derive<'a>(start: Time, day: &'a Day, out: &mut Derived) -> Result<Measur
         let streams: Vec<_> = streams.into_iter().collect();
         let id = |holding: &Holding<'_>| {
             let (namespace, pod) = holding.pod.unwrap_or_default();
-            Digest::of([&start.date(), &node, &gpu_id, holding.mig_id.unwrap_or_default(), namespace, pod, holding.hpc_job.unwrap_or_default()]).id()
+            Digest::of([
+                &start.date(),
+                &node,
+                &gpu_id,
+                holding.mig_id.unwrap_or_default(),
+                namespace,
+                pod,
+                holding.hpc_job.unwrap_or_default(),
+            ])
+            .id()
         };
         let ids = streams.iter().map(|(holding, _)| id(holding)).collect();
         let mut gpu = Gpu { start, streams: &streams, ids, seen: vec![None; streams.len()], last_xid: None };
         for slot in (0..DAY / SLOT).map(|number| number * SLOT) {
             gpu.write_slot(slot, out, |holding| {
-                holding.pod.into_iter().for_each(|pod| drop(measured.entry(pod).or_default().insert(slot)));
+                if let Some(pod) = holding.pod {
+                    measured.entry(pod).or_default().insert(slot);
+                }
             })?;
         }
         gpu.write_series(&node, &gpu_id, out)?;
@@ -113,10 +124,13 @@ struct Gpu<'s, 'a> {
 impl<'a> Gpu<'_, 'a> {
     fn write_slot(&mut self, slot: i64, out: &mut Derived, mut on_row: impl FnMut(&Holding<'a>)) -> Result<()> {
         let streams = self.streams;
-        let windows = streams.iter().enumerate().map(|(stream, (holding, all))| {
-            Window { stream, holding, gauges: all.gauges.each_ref().map(|points| within(points, slot)) }
+        let windows = streams.iter().enumerate().map(|(stream, (holding, all))| Window {
+            stream,
+            holding,
+            gauges: all.gauges.each_ref().map(|points| within(points, slot)),
         });
-        let mut windows: Vec<Window<'_>> = windows.filter(|window| window.gauges.iter().any(|points| !points.is_empty())).collect();
+        let mut windows: Vec<Window<'_>> =
+            windows.filter(|window| window.gauges.iter().any(|points| !points.is_empty())).collect();
         let xids = pooled(&windows, Gauge::Xid);
         let mut xid_errors = (!xids.is_empty()).then(|| self.count_new_codes(&xids));
         let xid_code = xids.last().map(|point| point.value);
@@ -128,11 +142,13 @@ impl<'a> Gpu<'_, 'a> {
         let slices: Vec<&[Window<'_>]> = windows.chunk_by(|a, b| a.holding.mig_id == b.holding.mig_id).collect();
         let fractions = self.fractions(&slices);
         for (slice, fraction) in slices.into_iter().zip(fractions) {
-            let has_own = slice[0].holding.mig_id.is_none() && slice.iter().any(|window| !window.of(Gauge::Utilization).is_empty());
+            let has_own = slice[0].holding.mig_id.is_none()
+                && slice.iter().any(|window| !window.of(Gauge::Utilization).is_empty());
             let (primary, percent) = if has_own { (Gauge::Utilization, 1.0) } else { (Gauge::Engine, 100.0) };
             let gpu_utilization = mean(&pooled(slice, primary)).map(|mean| mean * percent);
             let others = [Gauge::Engine, Gauge::Tensor].into_iter().filter(|gauge| *gauge != primary);
-            let other_activity = others.filter_map(|gauge| mean(&pooled(slice, gauge))).map(|mean| mean * 100.0).reduce(f64::max);
+            let other_activity =
+                others.filter_map(|gauge| mean(&pooled(slice, gauge))).map(|mean| mean * 100.0).reduce(f64::max);
             let may_be_frozen = !has_own && gpu_utilization == Some(0.0) && xid_code == Some(XID_THAT_FREEZES_COUNTERS);
 
             let weights = weights(slice, gpu_utilization.map(|_| primary));
@@ -169,7 +185,10 @@ impl<'a> Gpu<'_, 'a> {
 
     /// The gauge holds the last code even after recovery, so only a change shows an error.
     fn count_new_codes(&mut self, xids: &[Point]) -> i64 {
-        let is_new = |point: &&Point| self.last_xid.replace(point.value).is_some_and(|last| whole(last) != whole(point.value)) && point.value > 0.0;
+        let is_new = |point: &&Point| {
+            self.last_xid.replace(point.value).is_some_and(|last| whole(last) != whole(point.value))
+                && point.value > 0.0
+        };
         xids.iter().filter(is_new).map(|_| 1).sum()
     }
 
@@ -186,9 +205,13 @@ impl<'a> Gpu<'_, 'a> {
 
     fn write_series(&self, node: &str, gpu_id: &str, out: &mut Derived) -> Result<()> {
         for (((holding, stream), id), seen) in self.streams.iter().zip(&self.ids).zip(&self.seen) {
-            let Some((first, last)) = seen.map(|(first, last)| (self.start + first, self.start + last + SLOT)) else { continue };
+            let Some((first, last)) = seen.map(|(first, last)| (self.start + first, self.start + last + SLOT)) else {
+                continue;
+            };
             let machine = stream.labels.iter().find_map(|labels| labels.machine());
-            let pod_labels = TagSet::new(stream.labels.iter().filter(|_| holding.pod.is_some()).flat_map(|labels| labels.pod_labels()).collect());
+            let pod_labels = TagSet::new(
+                stream.labels.iter().filter(|_| holding.pod.is_some()).flat_map(|labels| labels.pod_labels()).collect(),
+            );
             out.series.push(row![
                 *id,
                 self.start,
@@ -239,9 +262,14 @@ fn pooled(windows: &[Window<'_>], gauge: Gauge) -> Vec<Point> {
 /// A series without a holder counts only where no holder has a sample, as it may be the whole device's.
 fn weights(slice: &[Window<'_>], primary: Option<Gauge>) -> Vec<f64> {
     let fullest = |window: &Window<'_>| (0..GAUGES).max_by_key(|&gauge| count(&window.gauges[gauge])).unwrap_or(0);
-    let points: Vec<&[Point]> = slice.iter().map(|window| &window.gauges[primary.map_or_else(|| fullest(window), |gauge| gauge as usize)][..]).collect();
-    let held = || slice.iter().zip(&points).filter(|(window, _)| window.holding.is_held()).flat_map(|(_, points)| *points);
-    let is_unheld = |point: &&Point| !held().any(|other| point.count == 0 && other.count == 0 && other.second == point.second);
+    let points: Vec<&[Point]> = slice
+        .iter()
+        .map(|window| &window.gauges[primary.map_or_else(|| fullest(window), |gauge| gauge as usize)][..])
+        .collect();
+    let held =
+        || slice.iter().zip(&points).filter(|(window, _)| window.holding.is_held()).flat_map(|(_, points)| *points);
+    let is_unheld =
+        |point: &&Point| !held().any(|other| point.count == 0 && other.count == 0 && other.second == point.second);
     let weight = |(window, points): (&Window<'_>, &&[Point])| match window.holding.is_held() {
         true => count(points),
         false => points.iter().filter(is_unheld).map(|point| point.count.max(1)).sum(),

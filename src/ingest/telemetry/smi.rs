@@ -58,12 +58,14 @@ pub fn read(text: Text<'_>, header: &Header, dates: DateStyle, sink: &mut Sink<'
         let Some(time) = log.time(line, written, sink)? else { return Ok(()) };
         let fraction = written.rsplit_once('.').and_then(|(_, digits)| digits.parse::<u16>().ok()).unwrap_or(0);
         let milliseconds = time.seconds() * 1000 + i64::from(fraction);
-        let place = burst.filter(|(last, _)| (0..500).contains(&(milliseconds - last))).map_or(0, |(_, place)| place + 1);
+        let place =
+            burst.filter(|(last, _)| (0..500).contains(&(milliseconds - last))).map_or(0, |(_, place)| place + 1);
         burst = Some((milliseconds, place));
 
         let place = place.to_string();
         let uuid = cell(&["uuid", "gpuuuid"]).filter(|uuid| !is_missing(uuid)).unwrap_or_default();
-        let index = cell(&["index", "pcibusid", "gpubusid", "serial"]).unwrap_or(if uuid.is_empty() { &place } else { "" });
+        let index =
+            cell(&["index", "pcibusid", "gpubusid", "serial"]).unwrap_or(if uuid.is_empty() { &place } else { "" });
         let gpu = [uuid, index, cell(&["name", "gpuname"]).unwrap_or_default()];
         for (metric, names) in COLUMNS {
             cell(names).iter().try_for_each(|value| log.add(line, gpu, metric, time, value, sink))?;
@@ -75,7 +77,10 @@ pub fn read(text: Text<'_>, header: &Header, dates: DateStyle, sink: &mut Sink<'
 /// Without a header, only a UUID and a single percentage say what they are.
 fn inferred_keys(cells: &[Cow<'_, str>]) -> Result<Vec<String>> {
     let percentages = cells.iter().filter(|cell| cell.ends_with('%')).count();
-    ensure!(percentages == 1, "it has no header, and its utilization column cannot be told; log without noheader, or add the header line");
+    ensure!(
+        percentages == 1,
+        "it has no header, and its utilization column cannot be told; log without noheader, or add the header line"
+    );
     let key = |(at, cell): (usize, &Cow<'_, str>)| match cell {
         _ if at == 0 => "timestamp",
         _ if cell.ends_with('%') => "utilizationgpu",
@@ -101,7 +106,12 @@ pub struct Log {
 
 impl Log {
     pub fn new(text: &Text<'_>, dates: DateStyle) -> Self {
-        Self { host: host_of(&text.name), dates: dates.informed_by(&text.sample()), previous: None, tracks: HashMap::new() }
+        Self {
+            host: host_of(&text.name),
+            dates: dates.informed_by(&text.sample()),
+            previous: None,
+            tracks: HashMap::new(),
+        }
     }
 
     /// `None` if the line is skipped for it.
@@ -117,7 +127,15 @@ impl Log {
     }
 
     /// `gpu` is its UUID, index and model, each of which may be empty.
-    pub fn add(&mut self, line: u64, gpu: [&str; 3], metric: &'static Metric, time: Time, value: &str, sink: &mut Sink<'_>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        line: u64,
+        gpu: [&str; 3],
+        metric: &'static Metric,
+        time: Time,
+        value: &str,
+        sink: &mut Sink<'_>,
+    ) -> Result<()> {
         if is_missing(value) {
             return Ok(());
         }
@@ -125,7 +143,8 @@ impl Log {
             sink.skipped.add(|| format!("line {line}: {} is not a reading", quoted(value)));
             return Ok(());
         };
-        let labels = || Labels::of([("Hostname", self.host.as_str()), ("UUID", gpu[0]), ("gpu", gpu[1]), ("modelName", gpu[2])]);
+        let labels =
+            || Labels::of([("Hostname", self.host.as_str()), ("UUID", gpu[0]), ("gpu", gpu[1]), ("modelName", gpu[2])]);
         let track = self.tracks.entry((metric.name, gpu.join("\n"))).or_insert_with(|| sink.track(metric, labels()));
         track.iter().try_for_each(|track| sink.add(track, time, number))
     }
@@ -140,10 +159,14 @@ fn host_of(path: &str) -> String {
             r"|(?:^|\.)(?:csv|tsv|txt|log|out|gz|zip)(?:\.[0-9]{1,3})?)+$"
         ))
     });
-    let hosts = path.rsplit('/').map(|name| instance_id_in(name).map_or_else(|| NOT_THE_HOST.replace_all(name, ""), Cow::from));
+    let hosts =
+        path.rsplit('/').map(|name| instance_id_in(name).map_or_else(|| NOT_THE_HOST.replace_all(name, ""), Cow::from));
     let mut hosts = hosts.filter(|host| !host.is_empty()).take(2);
     let (own, folder) = (hosts.next().unwrap_or_default(), hosts.next());
-    folder.filter(|folder| instance_id_in(folder).is_some() && instance_id_in(&own).is_none()).unwrap_or(own).into_owned()
+    folder
+        .filter(|folder| instance_id_in(folder).is_some() && instance_id_in(&own).is_none())
+        .unwrap_or(own)
+        .into_owned()
 }
 
 #[cfg(test)]
@@ -152,7 +175,13 @@ mod tests {
 
     #[test]
     fn the_files_name_gives_the_host() {
-        for path in ["m/gpu-01.csv", "m/gpu-01_2026-02-17.log.1.gz", "m/gpu-01/nvidia-smi.csv", "m/gpu-01/20260217.csv", "m/gpu-01.dmon.txt"] {
+        for path in [
+            "m/gpu-01.csv",
+            "m/gpu-01_2026-02-17.log.1.gz",
+            "m/gpu-01/nvidia-smi.csv",
+            "m/gpu-01/20260217.csv",
+            "m/gpu-01.dmon.txt",
+        ] {
             assert_eq!(host_of(path), "gpu-01", "{path}");
         }
         assert_eq!(host_of("m/ip-10-0-1-17.ec2.internal.csv"), "ip-10-0-1-17.ec2.internal");

@@ -1,0 +1,13 @@
+-- One row is a run, team or resource, with its latest month.
+
+select name, max(billing_period) as billing_period
+from (
+    select case when $kind = 'run' then run_id else resource_id end as name, billing_period from ledger where $kind <> 'team'
+    union all
+    select team, billing_period from ledger where $kind = 'team'
+    union all
+    select team, billing_period from team_costs where $kind = 'team'
+)
+where name is not null
+group by name
+order by name

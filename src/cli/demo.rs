@@ -1,0 +1,68 @@
+//! `gpuledger demo`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::grid::Grid;
+use super::output::say;
+use super::{DEFAULT_CONFIG, Exit, Global, run};
+use crate::config::{Config, Invalid};
+use crate::demo;
+use crate::engine::{Reader, built_in};
+use crate::pipeline::Pipeline;
+use crate::text::shell_word;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Where to write it
+    #[arg(default_value = "gpuledger-demo")]
+    folder: PathBuf,
+}
+
+pub fn main(global: &Global, Arguments { folder }: &Arguments) -> Result<Exit> {
+    let shown = folder.display();
+    if demo::is_in(folder) {
+        // Its settings may have been edited since, so nothing in it is replaced.
+        say(format_args!(
+            "{shown} already holds the demo, whose data is invented. Delete the folder for a fresh one.\n"
+        ))?;
+    } else {
+        let is_empty = !folder.exists() || fs_err::read_dir(folder)?.next().is_none();
+        ensure!(is_empty, Invalid(format!("{shown} is not empty; give the demo a new folder")));
+        if let Some(taken) = global.data_dir.as_ref().filter(|folder| super::has_ledger(folder)) {
+            anyhow::bail!(Invalid(format!(
+                "{} holds a ledger, which invented data would spoil; leave out --data-dir",
+                taken.display()
+            )));
+        }
+        say(format_args!("Writing 120 days of an invented company to {shown}. None of this data is real.\n"))?;
+        demo::write(folder, global.as_of())?;
+    }
+
+    let settings = folder.join(DEFAULT_CONFIG);
+    let config = Config::load(&settings, |_| true)?;
+    let (lake, state) = super::open(&global.data_dir(&config))?;
+    let exit =
+        run::nightly(&Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() }, global.quiet)?;
+
+    let reader = Reader::open(&lake, &state)?;
+    for (title, query) in [
+        ("Where each team's GPU money went", "summary/teams"),
+        ("The runs that spent most on idle GPUs", "summary/idle_runs"),
+    ] {
+        let grid = Grid::of(reader.query(built_in(query)?, Vec::new())?, &reader.currency()?)?;
+        grid.iter().try_for_each(|grid| say(format_args!("\n{title}:\n\n{grid}")))?;
+    }
+    let flags = [("config", Some(&settings)), ("data-dir", global.data_dir.as_ref())].into_iter();
+    let flags = flags.filter_map(|(flag, path)| Some(format!("--{flag} {}", shell_word(&path?.to_string_lossy()))));
+    let flags = flags.collect::<Vec<_>>().join(" ");
+    say("\nTry next:\n")?;
+    let query = "query \"select run_id, team, status, cost, idle_cost from runs order by cost desc limit 10\"";
+    ["explain team research", "doctor", "tables", query]
+        .iter()
+        .try_for_each(|words| say(format_args!("  gpuledger {flags} {words}")))?;
+    say("  gpuledger init s3://YOUR-BUCKET/YOUR-EXPORT")?;
+    Ok(exit)
+}

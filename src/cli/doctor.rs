@@ -1,0 +1,124 @@
+//! `gpuledger doctor`.
+
+use anyhow::Result;
+use clap::Args;
+use datafusion::scalar::ScalarValue;
+use serde::Deserialize;
+
+use super::grid::Grid;
+use super::output::say;
+use super::{Exit, Global};
+use crate::config::Config;
+use crate::engine::{Reader, built_in};
+use crate::ingest::probe;
+use crate::money::Money;
+use crate::notify;
+use crate::state::State;
+use crate::text::counted;
+use crate::time::{Month, Time};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Look at this month, such as 2026-02 [default: the latest two]
+    #[arg(long)]
+    month: Option<Month>,
+    /// How many rows to list for each finding
+    #[arg(long, default_value_t = 10, value_name = "ROWS")]
+    limit: u16,
+}
+
+/// The subjects that share one cause and one fix, dearest first.
+#[derive(Deserialize)]
+struct Finding {
+    title: String,
+    fix: String,
+    cost: Option<Money>,
+    subjects: Vec<Subject>,
+}
+
+#[derive(Deserialize)]
+struct Subject {
+    name: Option<String>,
+    detail: Option<String>,
+    gpu_hours: Option<f64>,
+    cost: Option<Money>,
+}
+
+pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
+    let config = Config::load(global.config_path(), |_| true)?;
+    let all_work = connections(&config, global.as_of().min(Time::now()))?;
+    for (name, _) in config
+        .teams
+        .iter()
+        .filter(|(name, team)| team.gpu_budget.is_some() && config.channels_for(Some(name)).is_empty())
+    {
+        say(format_args!(
+            "note  alerts for the budget of {name} reach no channel; add one to its notify, or to [alerts]"
+        ))?;
+    }
+
+    if super::has_ledger(&global.data_dir(&config)) {
+        let (lake, state) = global.open_published(&config)?;
+        for (kind, name, skipped) in state.skipped_inputs()? {
+            let (count, example) = (counted(skipped.count, "record"), skipped.example.unwrap_or_default());
+            say(format_args!("note  {kind} in {name}: skipped {count}, such as {example}"))?;
+        }
+        let waiting = state.deliveries()?.into_iter().filter(|delivery| delivery.status != "sent").count();
+        if waiting > 0 {
+            say(format_args!("note  {} not delivered; the table `deliveries` says why", counted(waiting, "message")))?;
+        }
+        findings(&Reader::open(&lake, &state)?, arguments)?;
+    } else {
+        say("\nThere is no ledger yet. After `gpuledger run`, this lists what is unowned, unmeasured or unjoined.")?;
+    }
+    Ok(if all_work { Exit::Done } else { Exit::Incomplete })
+}
+
+/// Returns whether every source and channel works.
+fn connections(config: &Config, now: Time) -> Result<bool> {
+    let throwaway = tempfile::tempdir()?;
+    let mut results = probe::sources(config, &State::open(throwaway.path())?, now);
+    results
+        .extend(config.channels.iter().map(|(name, channel)| (format!("the channel {name}"), notify::probe(channel))));
+    for (name, result) in &results {
+        match result {
+            Ok(found) => say(format_args!("ok    {name}: {found}"))?,
+            Err(error) => say(format_args!("FAIL  {name}: {error:#}"))?,
+        }
+    }
+    Ok(results.iter().all(|(_, result)| result.is_ok()))
+}
+
+fn findings(reader: &Reader<'_>, arguments: &Arguments) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Span {
+        first: Option<String>,
+        last: Option<String>,
+    }
+    let latest = reader.rows::<Span>("summary/latest_months")?.pop().and_then(|span| span.first.zip(span.last));
+    let Some((first, last)) = arguments.month.map(|month| (month.to_string(), month.to_string())).or(latest) else {
+        return say("\nThe ledger has no cost yet. Add [[bills]] or [[rate_cards]], and run `gpuledger run`.");
+    };
+    let span = if first == last { first.clone() } else { format!("{first} to {last}") };
+    let bound = vec![("first".to_owned(), ScalarValue::from(first)), ("last".to_owned(), ScalarValue::from(last))];
+    let findings: Vec<Finding> = reader.query(built_in("summary/findings")?, bound)?.rows()?;
+    if findings.is_empty() {
+        say(format_args!("\nNothing in {span} is unowned, unmeasured or unjoined."))?;
+    }
+    let currency = reader.currency()?;
+    let shown = |cost: Option<Money>| cost.map_or("-".to_owned(), |cost| cost.display(&currency));
+    for Finding { title, fix, cost, subjects } in findings {
+        let total = cost.map(|cost| format!(": {}", cost.display(&currency))).unwrap_or_default();
+        let mut grid = Grid::new([("what", false), ("where", false), ("GPU-hours", true), ("cost", true)]);
+        let more = subjects.len().saturating_sub(arguments.limit.into());
+        for Subject { name, detail, gpu_hours, cost } in subjects.into_iter().take(arguments.limit.into()) {
+            let hours = gpu_hours.map_or("-".to_owned(), |hours| format!("{hours:.1}"));
+            grid.push([name.unwrap_or_default(), detail.unwrap_or_default(), hours, shown(cost)]);
+        }
+        if more > 0 {
+            grid.push([format!("{more} more (--limit)")]);
+        }
+        say(format_args!("\n{title}, {span}{total}\nFix: {fix}\n\n{grid}"))?;
+    }
+    Ok(())
+}

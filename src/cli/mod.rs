@@ -1,0 +1,150 @@
+//! The command line. Each command has a file that parses, calls and prints.
+
+mod demo;
+mod doctor;
+mod explain;
+mod grid;
+mod init;
+mod logs;
+mod nodes;
+mod output;
+mod query;
+mod run;
+mod summary;
+mod tables;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{Config, Invalid};
+use crate::lake::Lake;
+use crate::state::{self, State};
+use crate::time::Time;
+
+const DEFAULT_CONFIG: &str = "gpuledger.toml";
+
+/// A ledger of GPU spend by team and training run that always adds up to the bill.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `gpuledger demo`, or with `gpuledger init PATH` on your own bill.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The settings file [default: gpuledger.toml]
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The folder of the ledger [default: gpuledger-data, beside the settings]
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Use this as the clock, such as 2026-03-01T06:00:00Z
+    #[arg(long, global = true, value_name = "TIME")]
+    as_of: Option<Time>,
+    /// Leave out progress and the run's summary
+    #[arg(long, short, global = true)]
+    quiet: bool,
+    /// Also log each step, with its time
+    #[arg(long, short, global = true, conflicts_with = "quiet")]
+    verbose: bool,
+    /// How progress, warnings and errors are written to standard error
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    log_format: logs::Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the nightly job: ingest, compute, check, publish, alert
+    Run(run::Arguments),
+    /// Answer read-only SQL over the published tables
+    Query(query::Arguments),
+    /// List the published tables and the meaning of each column
+    Tables(tables::Arguments),
+    /// Show the bill lines, prices and ownership behind a figure
+    Explain(explain::Arguments),
+    /// Look at a bill, and write settings for it
+    Init(init::Arguments),
+    /// Try each source and channel, and list what is unowned, unmeasured or unjoined
+    Doctor(doctor::Arguments),
+    /// Keep the node map
+    #[command(subcommand)]
+    Nodes(nodes::Command),
+    /// Write an invented company's data, and run the nightly job on it
+    Demo(demo::Arguments),
+}
+
+/// How a command ended. The numbers are the exit codes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    WrongSettings = 2,
+    Incomplete = 4,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    logs::start(&global);
+    let result = std::panic::catch_unwind(|| match command {
+        Command::Run(arguments) => run::main(&global, &arguments),
+        Command::Query(arguments) => query::main(&global, &arguments),
+        Command::Tables(arguments) => tables::main(&arguments),
+        Command::Explain(arguments) => explain::main(&global, &arguments),
+        Command::Init(arguments) => init::main(&global, &arguments),
+        Command::Doctor(arguments) => doctor::main(&global, &arguments),
+        Command::Nodes(nodes::Command::Sync) => nodes::sync(&global),
+        Command::Demo(arguments) => demo::main(&global, &arguments),
+    });
+    let result = result
+        .unwrap_or_else(|_| Err(anyhow::anyhow!("an internal fault; please report it with the output of --verbose")));
+    let exit = result.unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
+        if error.is::<Invalid>() { Exit::WrongSettings } else { Exit::Failed }
+    });
+    ExitCode::from(exit as u8)
+}
+
+impl Global {
+    fn as_of(&self) -> Time {
+        self.as_of.unwrap_or_else(Time::now)
+    }
+
+    fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(DEFAULT_CONFIG))
+    }
+
+    fn data_dir(&self, config: &Config) -> PathBuf {
+        self.data_dir.clone().unwrap_or_else(|| config.data_dir())
+    }
+
+    /// The settings, for a command that reads only the published tables. With `--data-dir` there need be none.
+    fn config_for_reading(&self) -> Result<Config> {
+        if self.config.is_none() && self.data_dir.is_some() && !self.config_path().exists() {
+            return Ok(Config::default());
+        }
+        Config::load(self.config_path(), |_| false)
+    }
+
+    /// Opens the data folder without making one.
+    fn open_published(&self, config: &Config) -> Result<(Lake, State)> {
+        let folder = self.data_dir(config);
+        ensure!(has_ledger(&folder), "{} holds no ledger yet; make one with `gpuledger run`", folder.display());
+        open(&folder)
+    }
+}
+
+fn has_ledger(data_dir: &Path) -> bool {
+    data_dir.join(state::FILE_NAME).exists()
+}
+
+fn open(data_dir: &Path) -> Result<(Lake, State)> {
+    let state = State::open(data_dir)?;
+    Ok((Lake::open(data_dir)?, state))
+}

@@ -1,0 +1,44 @@
+//! `gpuledger nodes`.
+
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+
+use super::output::say;
+use super::{Exit, Global};
+use crate::config::{Config, Invalid};
+use crate::ingest::nodes::{self, Synced};
+use crate::state::State;
+use crate::text::counted;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Record which running EC2 instance bears which node name. Run it every few minutes
+    Sync,
+}
+
+pub fn sync(global: &Global) -> Result<Exit> {
+    let config = Config::load(global.config_path(), |section| matches!(section, "nodes" | "aws"))?;
+    let sources: Vec<_> = config.nodes.iter().filter(|source| source.path.is_none()).collect();
+    let path = global.config_path().display();
+    ensure!(!sources.is_empty(), Invalid(format!("{path} names no EC2 source; add [[nodes]] with ec2 = true")));
+    let state = State::open(&global.data_dir(&config))?;
+    let mut failed = 0;
+    for source in &sources {
+        match nodes::sync(source, &state) {
+            Ok(_) if global.quiet => {}
+            Ok(Synced { region, instances, names_started, names_ended }) => {
+                let (running, started) = (counted(instances, "running instance"), counted(names_started, "name"));
+                say(format_args!("{region}: {running}; {started} started, {names_ended} ended."))?;
+            }
+            Err(error) => {
+                tracing::error!("{error:#}");
+                failed += 1;
+            }
+        }
+    }
+    Ok(match failed {
+        0 => Exit::Done,
+        all if all == sources.len() => Exit::Failed,
+        _ => Exit::Incomplete,
+    })
+}

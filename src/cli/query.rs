@@ -1,0 +1,107 @@
+//! `gpuledger query`.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use datafusion::arrow::array::ArrayRef;
+
+use super::grid::{Grid, exact_cells, rows};
+use super::output::{is_closed_pipe, say};
+use super::{Exit, Global};
+use crate::engine::{Answer, Reader};
+use crate::money::Money;
+
+/// A table is aligned in memory, and nobody reads more than this.
+const TABLE_ROWS: usize = 10_000;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// One query in DataFusion's SQL; `gpuledger tables` lists what it can read
+    #[arg(allow_hyphen_values = true)]
+    sql: String,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    /// Aligned and rounded
+    #[default]
+    Table,
+    /// Exact, with a header
+    Csv,
+    /// Exact, as one array of objects
+    Json,
+}
+
+pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
+    let (lake, state) = global.open_published(&global.config_for_reading()?)?;
+    let reader = Reader::open(&lake, &state)?;
+    let answer = reader.query(&arguments.sql, Vec::new())?;
+    let written = match arguments.format {
+        Format::Table => write_table(answer),
+        Format::Csv => write_csv(answer),
+        Format::Json => write_json(answer),
+    };
+    written.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    Ok(Exit::Done)
+}
+
+fn write_table(answer: Answer) -> Result<()> {
+    let mut grid = Grid::for_schema(&answer.schema());
+    let mut count = 0;
+    for batch in answer {
+        for row in rows(&batch?, |_, column| rounded_cells(column))? {
+            count += 1;
+            if count > TABLE_ROWS {
+                tracing::warn!("only the first {TABLE_ROWS} rows are shown; --format csv gives them all");
+                return say(grid);
+            }
+            grid.push(row);
+        }
+    }
+    say(grid)
+}
+
+/// Two places, but never so that something looks like nothing.
+fn rounded_cells(column: &ArrayRef) -> Result<Vec<String>> {
+    let is_fraction = column.data_type().is_numeric() && !column.data_type().is_integer();
+    let rounded = |cell: String| match cell.parse::<Money>() {
+        Ok(number) if is_fraction && (number == Money::ZERO || number.to_cents() != Money::ZERO) => number.figure(),
+        _ => cell,
+    };
+    Ok(exact_cells(column)?.into_iter().map(rounded).collect())
+}
+
+fn write_csv(answer: Answer) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(io::stdout().lock());
+    let mut write = |row: Vec<String>| {
+        writer.write_record(row).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })
+    };
+    write(answer.schema().fields().iter().map(|field| inert(field.name().clone())).collect())?;
+    for batch in answer {
+        let cells = |_: &str, column: &ArrayRef| {
+            let cells = exact_cells(column)?;
+            Ok(if column.data_type().is_numeric() { cells } else { cells.into_iter().map(inert).collect() })
+        };
+        rows(&batch?, cells)?.into_iter().try_for_each(&mut write)?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// Text that a spreadsheet would run as a formula stays text.
+fn inert(text: String) -> String {
+    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text }
+}
+
+fn write_json(answer: Answer) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    answer.write_json(&mut out)?;
+    writeln!(out)?;
+    Ok(out.flush()?)
+}

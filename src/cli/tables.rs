@@ -1,0 +1,31 @@
+//! `gpuledger tables`.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::Exit;
+use super::grid::Grid;
+use super::output::say;
+use crate::config::Invalid;
+use crate::engine::published_tables;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Show only this table
+    table: Option<String>,
+}
+
+pub fn main(arguments: &Arguments) -> Result<Exit> {
+    let mut tables = published_tables()?;
+    if let Some(wanted) = &arguments.table {
+        let names = tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(", ");
+        tables.retain(|table| table.name.eq_ignore_ascii_case(wanted));
+        ensure!(!tables.is_empty(), Invalid(format!("{wanted:?} is not a published table; they are {names}")));
+    }
+    for table in tables {
+        let mut grid = Grid::new([("column", false), ("type", false), ("meaning", false)]);
+        table.columns.into_iter().for_each(|column| grid.push(<[String; 3]>::from(column)));
+        say(format_args!("{}: one row is {}.\n\n{grid}\n", table.name, table.row))?;
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,40 @@
+//! The published tables, as `queries/tables.toml` declares them.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use serde::Deserialize;
+
+use crate::lake::column_type;
+
+pub(super) const SOURCE: &str = include_str!("../../queries/tables.toml");
+
+#[derive(Deserialize)]
+pub struct PublishedTable {
+    #[serde(skip)]
+    pub name: String,
+    /// What one row is.
+    pub row: String,
+    /// Name, type and meaning.
+    pub columns: Vec<(String, String, String)>,
+}
+
+impl PublishedTable {
+    pub fn schema(&self) -> Result<SchemaRef> {
+        let field = |(name, kind, _): &(String, String, String)| {
+            Ok(Field::new(name, column_type(kind).with_context(|| format!("{kind} is not a column type"))?, true))
+        };
+        Ok(Arc::new(Schema::new(self.columns.iter().map(field).collect::<Result<Vec<_>>>()?)))
+    }
+}
+
+pub fn published_tables() -> Result<Vec<PublishedTable>> {
+    let tables = SOURCE.parse::<toml::Table>()?.into_iter();
+    tables.map(|(name, table)| Ok(PublishedTable { name, ..table.try_into()? })).collect()
+}
+
+pub fn published_schema(name: &str) -> Result<SchemaRef> {
+    let table = published_tables()?.into_iter().find(|table| table.name == name);
+    table.with_context(|| format!("{name} is not a published table"))?.schema()
+}

@@ -1,0 +1,64 @@
+//! The rows behind a table's name.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::datasource::MemTable;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
+
+use crate::lake::{Lake, LakeFile, recast};
+
+#[derive(Clone)]
+pub enum Table {
+    Files(SchemaRef, Vec<PathBuf>),
+    Rows(SchemaRef, Vec<RecordBatch>),
+}
+
+impl Table {
+    pub fn stored(lake: &Lake, schema: SchemaRef, files: &[LakeFile]) -> Self {
+        Self::Files(schema, files.iter().map(|file| lake.path(file)).collect())
+    }
+
+    pub(super) fn provider(self) -> Result<Arc<dyn TableProvider>> {
+        match self {
+            Self::Files(schema, paths) if paths.is_empty() => Self::Rows(schema, Vec::new()).provider(),
+            Self::Files(schema, paths) => {
+                // As URLs, so that a folder's name is never taken for a pattern.
+                let url = |path: &PathBuf| {
+                    let url =
+                        url::Url::from_file_path(path).map_err(|()| anyhow!("{} is not absolute", path.display()));
+                    anyhow::Ok(ListingTableUrl::try_new(url?, None)?)
+                };
+                let config = ListingTableConfig::new_with_multi_paths(paths.iter().map(url).collect::<Result<_>>()?)
+                    .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())))
+                    .with_schema(with_text_views(&schema));
+                Ok(Arc::new(ListingTable::try_new(config)?))
+            }
+            Self::Rows(schema, batches) => {
+                let schema = with_text_views(&schema);
+                let batches = batches.iter().map(|batch| recast(batch, &schema)).collect::<Result<_>>()?;
+                Ok(Arc::new(MemTable::try_new(schema, vec![batches])?))
+            }
+        }
+    }
+}
+
+impl From<RecordBatch> for Table {
+    fn from(batch: RecordBatch) -> Self {
+        Self::Rows(batch.schema(), vec![batch])
+    }
+}
+
+/// Views let a join or a filter move text without copying it.
+pub(super) fn with_text_views(schema: &Schema) -> SchemaRef {
+    let field = |field: &Arc<Field>| {
+        let kind = if *field.data_type() == DataType::Utf8 { &DataType::Utf8View } else { field.data_type() };
+        Field::new(field.name(), kind.clone(), true)
+    };
+    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+}

@@ -1,0 +1,70 @@
+//! E-mail over SMTP.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use lettre::message::header::ContentType;
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+
+use crate::config::EmailChannel;
+use crate::runtime::block_on;
+use crate::state::{Alert, Outcome};
+use crate::text::one_line;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// Permanent by their number, but cured by a corrected password or TLS setting.
+const LOGIN_FAILURES: [u16; 4] = [530, 534, 535, 538];
+
+pub fn send(channel: &EmailChannel, alert: &Alert) -> Result<Outcome> {
+    let mut message = Message::builder().from(channel.from.parse()?).message_id(None).header(ContentType::TEXT_PLAIN);
+    for address in &channel.to {
+        message = message.to(address.parse()?);
+    }
+    let more = alert.command.as_ref().map(|command| format!("\nFor more, run:\n\n    {command}\n")).unwrap_or_default();
+    let message = message
+        .subject(one_line(&format!("[{}] {}", alert.severity, alert.title)))
+        .body(format!("{}\n{more}\nSent by gpuledger's rule {}.\n", alert.message, alert.rule))?;
+    Ok(match in_time(async { Ok(transport(channel)?.send(message).await) })? {
+        Ok(_) => Outcome::Sent,
+        Err(error)
+            if error.is_permanent() && !error.status().is_some_and(|code| LOGIN_FAILURES.contains(&code.into())) =>
+        {
+            Outcome::Dead(error.to_string())
+        }
+        Err(error) => Outcome::Failed(error.to_string()),
+    })
+}
+
+/// Connects, secures the connection and logs in, as far as the settings say.
+pub fn probe(channel: &EmailChannel) -> Result<String> {
+    let is_up = in_time(async { Ok(transport(channel)?.test_connection().await) })?;
+    ensure!(is_up.map_err(|error| anyhow::anyhow!("{error}"))?, "the mail server closed the connection");
+    Ok("the mail server accepts the connection".to_owned())
+}
+
+/// The transport's own timeout covers only connecting.
+fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(async { tokio::time::timeout(TIMEOUT, work).await.context("the mail server did not answer")? })
+}
+
+fn transport(channel: &EmailChannel) -> Result<AsyncSmtpTransport<Tokio1Executor>> {
+    let mut builder = AsyncSmtpTransport::<Tokio1Executor>::from_url(channel.smtp.expose())?;
+    if let Some((username, password)) = channel.username.as_ref().zip(channel.password.as_ref()) {
+        builder = builder.credentials(Credentials::new(username.clone(), password.expose().to_owned()));
+    }
+    if let Some(path) = &channel.ca_file {
+        let url = url::Url::parse(channel.smtp.expose())?;
+        let authority = Certificate::from_pem(&fs_err::read(path)?)
+            .with_context(|| format!("{} holds no certificate; give a PEM file", path.display()))?;
+        let host = url.host_str().unwrap_or_default().to_owned();
+        let parameters = TlsParameters::builder(host).add_root_certificate(authority).build()?;
+        builder = builder.tls(match url.query_pairs().find(|(name, _)| name == "tls") {
+            _ if url.scheme() == "smtps" => Tls::Wrapper(parameters),
+            Some((_, mode)) if mode == "opportunistic" => Tls::Opportunistic(parameters),
+            _ => Tls::Required(parameters),
+        });
+    }
+    Ok(builder.build())
+}

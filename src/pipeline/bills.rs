@@ -1,0 +1,65 @@
+//! What is known about the stored bills as wholes: how far each has come, and their currency.
+
+use anyhow::{Result, ensure};
+use datafusion::arrow::array::RecordBatch;
+
+use crate::config::{Config, Invalid};
+use crate::lake::Rows;
+use crate::row;
+use crate::state::Bill;
+use crate::time::{DAY, Time};
+
+/// AWS goes on rewriting a month for this long after its end.
+const REWRITES: i64 = 14 * DAY;
+/// After the month's end, a bill whose usage stopped this long ago is complete rather than late.
+const LAG: i64 = 3 * DAY;
+
+/// The `bills` table of the models.
+pub fn table<'a>(bills: impl IntoIterator<Item = &'a Bill>, as_of: Time) -> Result<RecordBatch> {
+    let mut rows = Rows::of(
+        "payer_id text, billing_period text, month_start int, month_end int, row_count int, billed_cost money, has_net bool,
+        has_reservation_costs bool, has_plan_costs bool, last_usage_at int, reached_at int, is_provisional bool",
+    )?;
+    for bill in bills {
+        let (totals, start, end) = (bill.totals(), bill.month.start(), bill.month.end());
+        let is_arriving = |last: &Time| !totals.has_invoice && (as_of < end || as_of - *last < LAG);
+        let reached_at = match totals.last_usage_at {
+            Some(last) if is_arriving(&last) => last.clamp(start, end),
+            // A bill with no hourly or daily usage does not say how far it has come, but it cannot be ahead of the clock.
+            None if !totals.has_invoice && as_of > start => as_of.floor(DAY).clamp(start + DAY, end),
+            _ => end,
+        };
+        rows.push(row![
+            &bill.payer,
+            &bill.month.to_string(),
+            start,
+            end,
+            totals.rows,
+            totals.billed_cost(),
+            totals.has_net,
+            totals.has_reservation_costs,
+            totals.has_plan_costs,
+            totals.last_usage_at,
+            reached_at,
+            !totals.has_invoice && as_of < end + REWRITES,
+        ])?;
+    }
+    rows.finish()
+}
+
+/// The one currency of the bills and the rate cards.
+pub fn currency(config: &Config, bills: &[Bill]) -> Result<String> {
+    let billed = bills.iter().flat_map(|bill| bill.totals().currencies).map(|code| (code, "the bill".to_owned()));
+    let carded = config.rate_cards.iter().filter_map(|card| {
+        Some((card.currency.as_ref()?.trim().to_uppercase(), format!("the rate card {}", card.name)))
+    });
+    let mut named = billed.chain(carded);
+    let Some((currency, first)) = named.next() else { return Ok("USD".to_owned()) };
+    for (other, place) in named {
+        ensure!(
+            other == currency,
+            Invalid(format!("{first} is in {currency} and {place} in {other}; use one currency"))
+        );
+    }
+    Ok(currency)
+}

@@ -1,0 +1,270 @@
+//! The next published state. Its files are in the lake, but no reader sees them until one transaction lists them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use datafusion::arrow::array::RecordBatch;
+use serde::Deserialize;
+
+use super::month::{self, Computed, Fingerprint, MONTHLY, Shared};
+use super::{Pipeline, bills, settings};
+use crate::engine::{Models, built_in, published_schema};
+use crate::lake::LakeFile;
+use crate::lake::datasets::{self, Dataset};
+use crate::money::Money;
+use crate::progress;
+use crate::state::{CURRENCY_MARK, Files, Partition};
+use crate::text::counted;
+use crate::time::{Month, Time};
+
+const PRICED_UNTIL_MARK: &str = "rate cards priced until";
+
+/// A team's cost in a month, before and after.
+#[derive(Deserialize)]
+pub struct Movement {
+    pub billing_period: String,
+    pub team: String,
+    pub previous_cost: Money,
+    pub cost: Money,
+    pub cause: Option<String>,
+}
+
+/// Partitions that span months, with the mark that says what they were computed from.
+struct Derived {
+    mark: String,
+    fingerprint: String,
+    partitions: Vec<Partition>,
+}
+
+pub struct Draft<'a> {
+    shared: Shared<'a>,
+    published: Files,
+    derived: Vec<Derived>,
+    months: BTreeMap<Month, Computed>,
+    failures: BTreeMap<Month, String>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn compute(pipeline: &'a Pipeline<'a>, models: &'a Models) -> Result<Self> {
+        // A clock that is set back must not take published hours away.
+        let priced_before: Option<Time> = pipeline.state.mark(PRICED_UNTIL_MARK)?;
+        let priced_until = pipeline.as_of.min(Time::now()).max(priced_before.unwrap_or(Time::EARLIEST));
+        let shared = Shared::new(pipeline, models, priced_until)?;
+        let (months, failures) = Default::default();
+        let mut draft = Self { shared, published: pipeline.state.files()?, derived: Vec::new(), months, failures };
+
+        draft.derive_capacity()?;
+        let block_days = draft.block_days()?;
+        let renames = draft.read(&datasets::RUN_RENAMES)?;
+        draft.compute_months(&block_days, &renames)?;
+        // Only the computed months show that a name has come back. Those that it touches are then computed again.
+        if draft.derive_run_ids()? {
+            let renames = draft.read(&datasets::RUN_RENAMES)?;
+            draft.compute_months(&block_days, &renames)?;
+        }
+        draft.derive_totals()?;
+        Ok(draft)
+    }
+
+    pub fn months(&self) -> Vec<Month> {
+        self.months.keys().copied().collect()
+    }
+
+    pub fn currency(&self) -> &str {
+        &self.shared.currency
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = String> {
+        self.failures
+            .iter()
+            .map(|(month, reason)| format!("{month} is not published, and keeps its last good figures: {reason}"))
+    }
+
+    pub fn publish(&self) -> Result<()> {
+        let Pipeline { state, config, .. } = self.shared.pipeline;
+        if self.months.is_empty() && self.derived.is_empty() {
+            return Ok(());
+        }
+        state.transaction(|| {
+            self.partitions().try_for_each(|partition| state.replace_files(partition))?;
+            self.derived.iter().try_for_each(|derived| state.set_mark(&derived.mark, &derived.fingerprint))?;
+            self.months
+                .iter()
+                .try_for_each(|(month, computed)| state.set_mark(&mark_of(*month), &computed.fingerprint))?;
+            if !config.rate_cards.is_empty() {
+                state.set_mark(PRICED_UNTIL_MARK, &self.shared.priced_until)?;
+            }
+            state.set_mark(CURRENCY_MARK, &self.shared.currency)
+        })
+    }
+
+    /// Those that this draft adds.
+    pub fn restatements(&self) -> Result<Vec<Movement>> {
+        let added = self.partitions().filter(|partition| partition.dataset == "restatements");
+        let files: Vec<LakeFile> = added.flat_map(|partition| partition.files.clone()).collect();
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut inputs = self.shared.inputs();
+        inputs.published_as("restatements", "restatements", &files)?;
+        inputs.build()?.query(built_in("summary/restated")?)?.rows()
+    }
+
+    /// How each team's cost, after sharing, differs from the published one.
+    pub fn movements(&self) -> Result<Vec<Movement>> {
+        let mut inputs = self.shared.inputs();
+        inputs.published_as("previous_team_costs", "team_costs", &self.published.all("team_costs"))?;
+        inputs.published_as("team_costs", "team_costs", &self.files().all("team_costs"))?;
+        inputs.build()?.query(built_in("summary/preview")?)?.rows()
+    }
+
+    fn partitions(&self) -> impl Iterator<Item = &Partition> {
+        let monthly = self.months.values().flat_map(|computed| &computed.partitions);
+        self.derived.iter().flat_map(|derived| &derived.partitions).chain(monthly)
+    }
+
+    /// As they would be if the draft were published now.
+    fn files(&self) -> Files {
+        let mut files = self.published.clone();
+        self.partitions().for_each(|partition| files.replace(partition.clone()));
+        files
+    }
+
+    fn read(&self, dataset: &Dataset) -> Result<Vec<RecordBatch>> {
+        let schema = dataset.schema()?;
+        let mut batches = Vec::new();
+        for file in self.files().all(dataset.name) {
+            for batch in self.shared.pipeline.lake.read(&file)? {
+                batches.push(crate::lake::recast(&batch, &schema)?);
+            }
+        }
+        Ok(batches)
+    }
+
+    fn is_current(&self, mark: &str, fingerprint: &str) -> Result<bool> {
+        Ok(self.shared.pipeline.state.mark::<String>(mark)?.as_deref() == Some(fingerprint))
+    }
+
+    /// A Capacity Block's fee and its hours can be months apart, so each month's facts about it are stored first.
+    fn derive_capacity(&mut self) -> Result<()> {
+        let reserving =
+            self.shared.bills.iter().filter(|bill| bill.totals().has_reserved_capacity).map(|bill| bill.month);
+        let stored =
+            self.published.partitions(datasets::CAPACITY_DAYS.name).map(|partition| partition.first_at.month());
+        for month in reserving.chain(stored).collect::<BTreeSet<_>>() {
+            let mut inputs = self.shared.bill_inputs(month, Vec::new())?;
+            let (mark, fingerprint) = (format!("capacity {month}"), inputs.take_fingerprint_with_sql());
+            if self.is_current(&mark, &fingerprint)? {
+                continue;
+            }
+            let mut build = inputs.build()?;
+            let store = |dataset: &Dataset| {
+                let file = build.store(dataset.name, &dataset.schema()?, &month.to_string())?;
+                anyhow::Ok(Partition::of_month(dataset.name, month, file))
+            };
+            match [&datasets::CAPACITY_DAYS, &datasets::CAPACITY_TAGS].map(store).into_iter().collect() {
+                Ok(partitions) => self.derived.push(Derived { mark, fingerprint, partitions }),
+                Err(error) => drop(self.failures.insert(month, format!("{error:#}"))),
+            }
+        }
+        Ok(())
+    }
+
+    fn block_days(&self) -> Result<Vec<RecordBatch>> {
+        let capacity = self.files().all(datasets::CAPACITY_DAYS.name);
+        if capacity.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut inputs = self.shared.inputs();
+        inputs.dataset(&datasets::CAPACITY_DAYS, &capacity)?;
+        inputs.rows("bills", bills::table(&self.shared.bills, self.shared.pipeline.as_of)?)?;
+        inputs.build()?.batches(datasets::BLOCK_DAYS.name, &datasets::BLOCK_DAYS.schema()?)
+    }
+
+    /// Every month that has an input, or had one.
+    fn known_months(&self) -> BTreeSet<Month> {
+        let Shared { pipeline, bills, priced_until, .. } = &self.shared;
+        let timed =
+            [&datasets::GPU_SERIES, &datasets::POD_REQUESTS, &datasets::JOB_ATTEMPTS].map(|dataset| dataset.name);
+        let stored = timed.into_iter().chain(MONTHLY).flat_map(|dataset| self.published.partitions(dataset));
+        let priced = pipeline.config.rate_cards.iter().map(|card| settings::priced_span(card, *priced_until));
+        let spans = stored.map(|partition| (partition.first_at, partition.last_at)).chain(priced);
+        spans
+            .flat_map(|(from, until)| Month::spanning(from, until))
+            .chain(bills.iter().map(|bill| bill.month))
+            .collect()
+    }
+
+    fn compute_months(&mut self, block_days: &[RecordBatch], renames: &[RecordBatch]) -> Result<()> {
+        let files = self.files();
+        let mut due = Vec::new();
+        for month in self.known_months().into_iter().filter(|month| !self.failures.contains_key(month)) {
+            let (inputs, fingerprint) = self.shared.month_inputs(month, &files, block_days, renames)?;
+            let previous: Option<Fingerprint> = self.shared.pipeline.state.mark(&mark_of(month))?;
+            if self.months.get(&month).map(|computed| &computed.fingerprint).or(previous.as_ref()) != Some(&fingerprint)
+            {
+                due.push((month, (inputs, fingerprint), previous));
+            }
+        }
+        let bar = progress::step(format!("Computing {}", counted(due.len(), "month")), due.len());
+        for (month, inputs, previous) in due {
+            self.months.remove(&month);
+            match month::compute(month, inputs, &self.published, previous.as_ref()) {
+                Ok(computed) => drop(self.months.insert(month, computed)),
+                Err(error) => drop(self.failures.insert(month, format!("{error:#}"))),
+            }
+            bar.inc(1);
+        }
+        Ok(())
+    }
+
+    /// Returns whether they may have changed.
+    fn derive_run_ids(&mut self) -> Result<bool> {
+        let mut inputs = self.shared.inputs();
+        inputs.dataset(&datasets::RUN_ACTIVITY, &self.files().all(datasets::RUN_ACTIVITY.name))?;
+        let (mark, fingerprint) = ("run ids".to_owned(), inputs.take_fingerprint_with_sql());
+        if self.is_current(&mark, &fingerprint)? {
+            return Ok(false);
+        }
+        inputs.dataset_as(
+            "published_run_spans",
+            &datasets::RUN_SPANS,
+            &self.published.all(datasets::RUN_SPANS.name),
+        )?;
+        let mut build = inputs.build()?;
+        let store = |dataset: &Dataset| Ok(whole(dataset.name, build.store(dataset.name, &dataset.schema()?, "all")?));
+        let partitions = [&datasets::RUN_SPANS, &datasets::RUN_RENAMES].map(store).into_iter().collect::<Result<_>>();
+        self.derived.push(Derived { mark, fingerprint, partitions: partitions.context("cannot name the runs")? });
+        Ok(true)
+    }
+
+    /// The tables that are over all months.
+    fn derive_totals(&mut self) -> Result<()> {
+        let files = self.files();
+        let mut inputs = self.shared.inputs();
+        for dataset in [&datasets::RUN_MONTHS, &datasets::TEAM_DAYS] {
+            inputs.dataset(dataset, &files.all(dataset.name))?;
+        }
+        for table in ["jobs", "months"] {
+            inputs.published_as(table, table, &files.all(table))?;
+        }
+        inputs.rows("team_budgets", settings::budgets(self.shared.pipeline.config)?)?;
+        self.shared.settings.iter().cloned().try_for_each(|(name, batch)| inputs.rows(name, batch))?;
+        let (mark, fingerprint) = ("totals".to_owned(), inputs.take_fingerprint_with_sql());
+        if !self.is_current(&mark, &fingerprint)? {
+            let mut build = inputs.build()?;
+            let store = |table: &str| Ok(whole(table, build.store(table, &published_schema(table)?, "all")?));
+            let partitions = ["runs", "budgets"].map(store).into_iter().collect::<Result<_>>()?;
+            self.derived.push(Derived { mark, fingerprint, partitions });
+        }
+        Ok(())
+    }
+}
+
+fn mark_of(month: Month) -> String {
+    format!("month {month}")
+}
+
+fn whole(dataset: &str, file: Option<LakeFile>) -> Partition {
+    Partition::new(dataset, "all", file, (Time::EARLIEST, Time::LATEST))
+}

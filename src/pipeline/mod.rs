@@ -1,0 +1,124 @@
+//! The nightly job: ingest, compute, check, publish, evaluate the rules, deliver.
+
+mod bills;
+mod draft;
+mod month;
+mod ownership;
+mod settings;
+mod survey;
+
+use anyhow::{Result, ensure};
+
+pub use draft::Movement;
+pub use survey::{Spend, Survey, TagCoverage, survey};
+
+use crate::config::{Config, Invalid};
+use crate::engine::{Models, Reader};
+use crate::ingest::{self, Ingest};
+use crate::lake::{Lake, Lock};
+use crate::state::{Alert, State};
+use crate::time::{Month, Time};
+use crate::{notify, rules};
+use draft::Draft;
+
+pub struct Pipeline<'a> {
+    pub config: &'a Config,
+    pub lake: &'a Lake,
+    pub state: &'a State,
+    pub as_of: Time,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    /// One message for each source, month, rule or delivery that failed.
+    pub failures: Vec<String>,
+    /// No input could be read, and no figure changed.
+    pub did_nothing: bool,
+    /// Telemetry readings, and job and node lines, that were not usable.
+    pub skipped: i64,
+    pub recomputed: Vec<Month>,
+    /// How the teams' costs moved on days that had been published; in a preview, how they would move over each month.
+    pub movements: Vec<Movement>,
+    pub currency: String,
+    pub alerts: Vec<Alert>,
+    pub delivered: usize,
+}
+
+impl Pipeline<'_> {
+    pub fn run(&self) -> Result<Outcome> {
+        let writing = self.lake.lock_for_writing()?;
+        let mut outcome = self.compute(|draft| {
+            let restated = draft.restatements()?;
+            draft.publish()?;
+            Ok(restated)
+        });
+        // Whatever became of the new figures, the published ones are still judged, and old alerts still go out.
+        let alerted = self.alert(outcome.as_mut().unwrap_or(&mut Outcome::default()));
+        self.collect_garbage(&writing);
+        let mut outcome = outcome?;
+        outcome.failures.extend(alerted.err().map(|error| format!("{error:#}")));
+        Ok(outcome)
+    }
+
+    /// Reads the sources and computes as `run` does, but publishes and sends nothing.
+    pub fn preview(&self) -> Result<Outcome> {
+        let writing = self.lake.lock_for_writing()?;
+        let outcome = self.compute(|draft| draft.movements());
+        self.collect_garbage(&writing);
+        outcome
+    }
+
+    fn compute(&self, conclude: impl FnOnce(&Draft<'_>) -> Result<Vec<Movement>>) -> Result<Outcome> {
+        let Config { bills, metrics, jobs, rate_cards, .. } = self.config;
+        ensure!(
+            bills.len() + metrics.len() + jobs.len() + rate_cards.len() > 0,
+            Invalid(
+                "the settings name no source; add [[bills]] with a path, or write them with `gpuledger init`".into()
+            )
+        );
+        let models = Models::load(self.config.queries_dir.as_deref())?;
+        let until = self.as_of.min(Time::now());
+        let ingest::Report { mut failures, read_anything, skipped } =
+            Ingest { config: self.config, lake: self.lake, state: self.state, until }.run()?;
+
+        let concluded = Draft::compute(self, &models).and_then(|draft| Ok((conclude(&draft)?, draft)));
+        let (movements, draft) =
+            concluded.inspect_err(|_| failures.iter().for_each(|failure| tracing::error!("{failure}")))?;
+        let recomputed = draft.months();
+        failures.extend(draft.failures());
+        Ok(Outcome {
+            did_nothing: !read_anything && recomputed.is_empty() && !failures.is_empty(),
+            failures,
+            skipped,
+            recomputed,
+            movements,
+            currency: draft.currency().to_owned(),
+            ..Outcome::default()
+        })
+    }
+
+    fn alert(&self, outcome: &mut Outcome) -> Result<()> {
+        let reader = Reader::open(self.lake, self.state)?;
+        for evaluated in rules::evaluate(self.config.rules_dir.as_deref(), &reader, self.as_of)? {
+            match evaluated {
+                Ok(alert) if self.state.raise(&alert, &self.config.channels_for(alert.team.as_deref()))? => {
+                    outcome.alerts.push(alert);
+                }
+                Ok(_) => {}
+                Err(error) => outcome.failures.push(format!("{error:#}")),
+            }
+        }
+        let drained = notify::drain(&self.config.channels, self.lake, self.state)?;
+        outcome.delivered = drained.delivered;
+        outcome.failures.extend(drained.failures);
+        Ok(())
+    }
+
+    /// Leftover files harm no figure, so a failure here is only a warning.
+    fn collect_garbage(&self, writing: &Lock) {
+        if let Err(error) = self.state.files().and_then(|files| self.lake.collect_garbage(&files.everything(), writing))
+        {
+            tracing::warn!("cannot remove leftover files: {error:#}");
+        }
+    }
+}

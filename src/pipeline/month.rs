@@ -1,0 +1,219 @@
+//! One month's inputs, and the tables that are computed from them.
+
+use anyhow::Result;
+use datafusion::arrow::array::{BooleanArray, RecordBatch};
+use datafusion::arrow::compute::{concat_batches, filter_record_batch};
+use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
+use serde::{Deserialize, Serialize};
+
+use super::settings::{self, Tables};
+use super::{Pipeline, bills, ownership};
+use crate::digest::Digest;
+use crate::engine::{Build, Models, Table, published_schema};
+use crate::lake::datasets::{self, Dataset};
+use crate::lake::{Cells, LakeFile, Rows};
+use crate::row;
+use crate::state::{Bill, Files, NodeSpan, Partition};
+use crate::time::{DAY, Month, Time};
+
+/// The published tables that are stored month by month.
+pub const MONTHLY: [&str; 8] = ["ledger", "commitments", "team_costs", "months", "gaps", "tags", "jobs", "gpu_slots"];
+const KEPT: [&Dataset; 3] = [&datasets::TEAM_DAYS, &datasets::RUN_MONTHS, &datasets::RUN_ACTIVITY];
+
+/// What a month was computed from. The parts are apart so that a restatement can name its cause.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    bill: String,
+    telemetry: String,
+    settings: String,
+}
+
+impl Fingerprint {
+    fn changes_since(&self, old: &Self) -> String {
+        let parts = [
+            ("bill", self.bill != old.bill),
+            ("telemetry", self.telemetry != old.telemetry),
+            ("settings", self.settings != old.settings),
+        ];
+        parts.iter().filter(|(_, changed)| *changed).map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// What every month of one run shares.
+pub struct Shared<'a> {
+    pub pipeline: &'a Pipeline<'a>,
+    pub models: &'a Models,
+    pub bills: Vec<Bill>,
+    pub currency: String,
+    pub priced_until: Time,
+    pub settings: Tables,
+    node_spans: Vec<NodeSpan>,
+}
+
+/// Tables for a build, and the digest of everything in them.
+pub struct Inputs<'a> {
+    shared: &'a Shared<'a>,
+    tables: Vec<(&'static str, Table)>,
+    digest: Digest,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(pipeline: &'a Pipeline<'a>, models: &'a Models, priced_until: Time) -> Result<Self> {
+        let Pipeline { config, state, .. } = pipeline;
+        let bills = state.bills()?;
+        let currency = bills::currency(config, &bills)?;
+        let settings = [settings::general(config, &currency)?, ownership::tables(config)?].concat();
+        Ok(Self { pipeline, models, bills, currency, priced_until, settings, node_spans: state.node_spans()? })
+    }
+
+    pub fn inputs(&'a self) -> Inputs<'a> {
+        Inputs { shared: self, tables: Vec::new(), digest: Digest::default() }
+    }
+
+    /// A month's bill alone.
+    pub fn bill_inputs(&'a self, month: Month, more_tags: Vec<LakeFile>) -> Result<Inputs<'a>> {
+        let bills = || self.bills.iter().filter(|bill| bill.month == month);
+        let mut inputs = self.inputs();
+        inputs.rows("bills", bills::table(bills(), self.pipeline.as_of)?)?;
+        inputs.dataset(&datasets::BILL_LINES, &bills().flat_map(Bill::line_files).collect::<Vec<_>>())?;
+        inputs
+            .dataset(&datasets::BILL_TAGS, &bills().flat_map(Bill::tag_files).chain(more_tags).collect::<Vec<_>>())?;
+        Ok(inputs)
+    }
+
+    /// `block_days` and `renames` are over all months.
+    pub fn month_inputs(
+        &'a self,
+        month: Month,
+        files: &Files,
+        block_days: &[RecordBatch],
+        renames: &[RecordBatch],
+    ) -> Result<(Inputs<'a>, Fingerprint)> {
+        let (start, end, period) = (month.start(), month.end(), month.to_string());
+        let block_days = filtered(&datasets::BLOCK_DAYS, block_days, |day| day.text("billing_period") == period)?;
+        // A block's tags can come from any month's bill.
+        let block_tags = if block_days.num_rows() > 0 { files.all(datasets::CAPACITY_TAGS.name) } else { Vec::new() };
+        let mut inputs = self.bill_inputs(month, block_tags)?;
+        inputs.rows(datasets::BLOCK_DAYS.name, block_days)?;
+        let bill = inputs.take_fingerprint();
+
+        for dataset in [&datasets::GPU_SERIES, &datasets::GPU_READINGS, &datasets::POD_REQUESTS] {
+            inputs.dataset(dataset, &files.overlapping(dataset.name, start, end))?;
+        }
+        // What was seen on the days around the month still says whose a pod or a node was.
+        for dataset in
+            [&datasets::POD_LABELS, &datasets::POD_SIGHTINGS, &datasets::NODE_SIGHTINGS, &datasets::JOB_ATTEMPTS]
+        {
+            inputs.dataset(dataset, &files.overlapping(dataset.name, start - DAY, end + DAY))?;
+        }
+        inputs.rows("node_map", settings::node_map(&self.node_spans, month)?)?;
+        inputs.rows(datasets::RUN_RENAMES.name, renames_in(month, renames)?)?;
+        let telemetry = inputs.take_fingerprint();
+
+        let of_month = settings::of_month(self.pipeline.config, month, self.priced_until)?;
+        self.settings.iter().cloned().chain(of_month).try_for_each(|(name, batch)| inputs.rows(name, batch))?;
+        let settings = inputs.take_fingerprint_with_sql();
+        Ok((inputs, Fingerprint { bill, telemetry, settings }))
+    }
+}
+
+impl<'a> Inputs<'a> {
+    pub fn rows(&mut self, name: &'static str, batch: RecordBatch) -> Result<()> {
+        self.digest.add(name);
+        for column in batch.columns() {
+            let cells = ArrayFormatter::try_new(column, &FormatOptions::new().with_null("\0"))?;
+            (0..column.len()).for_each(|at| self.digest.add(cells.value(at).to_string()));
+        }
+        self.tables.push((name, batch.into()));
+        Ok(())
+    }
+
+    pub fn dataset(&mut self, dataset: &Dataset, files: &[LakeFile]) -> Result<()> {
+        self.dataset_as(dataset.name, dataset, files)
+    }
+
+    pub fn dataset_as(&mut self, name: &'static str, dataset: &Dataset, files: &[LakeFile]) -> Result<()> {
+        self.files(name, Table::stored(self.shared.pipeline.lake, dataset.schema()?, files), files);
+        Ok(())
+    }
+
+    pub fn published_as(&mut self, name: &'static str, table: &str, files: &[LakeFile]) -> Result<()> {
+        self.files(name, Table::stored(self.shared.pipeline.lake, published_schema(table)?, files), files);
+        Ok(())
+    }
+
+    /// Of the tables added since the last one.
+    fn take_fingerprint(&mut self) -> String {
+        std::mem::take(&mut self.digest).fingerprint()
+    }
+
+    pub fn take_fingerprint_with_sql(&mut self) -> String {
+        self.digest.add(self.shared.models.fingerprint());
+        self.take_fingerprint()
+    }
+
+    pub fn build(self) -> Result<Build<'a>> {
+        Build::new(self.shared.models, self.shared.pipeline.lake, self.tables)
+    }
+
+    /// A lake file is named after its content.
+    fn files(&mut self, name: &'static str, table: Table, files: &[LakeFile]) {
+        self.digest.add(name);
+        files.iter().for_each(|file| self.digest.add(&file.0));
+        self.tables.push((name, table));
+    }
+}
+
+/// A month that has passed its checks.
+pub struct Computed {
+    pub fingerprint: Fingerprint,
+    pub partitions: Vec<Partition>,
+}
+
+/// Computes and checks a month. `published` and `previous` are what it replaces.
+pub fn compute(
+    month: Month,
+    (mut inputs, fingerprint): (Inputs<'_>, Fingerprint),
+    published: &Files,
+    previous: Option<&Fingerprint>,
+) -> Result<Computed> {
+    let (period, now) = (month.to_string(), Time::now());
+    let mut recomputation = Rows::of("recorded_at int, cause text")?;
+    recomputation.push(row![now, &previous.map(|previous| fingerprint.changes_since(previous))])?;
+    inputs.rows("recomputation", recomputation.finish()?)?;
+    inputs.published_as("previous_months", "months", &published.of("months", &period))?;
+    inputs.dataset_as("previous_team_days", &datasets::TEAM_DAYS, &published.of(datasets::TEAM_DAYS.name, &period))?;
+
+    let mut build = inputs.build()?;
+    build.check()?;
+    let mut partitions = Vec::new();
+    let schemas = MONTHLY.map(|name| (name, published_schema(name))).into_iter();
+    for (name, schema) in schemas.chain(KEPT.map(|dataset| (dataset.name, dataset.schema()))) {
+        partitions.push(Partition::of_month(name, month, build.store(name, &schema?, &period)?));
+    }
+    if previous.is_some() {
+        // Restatements are history, so each recomputation adds a partition.
+        let key = format!("{period} {}", published.partitions("restatements").count());
+        let file = build.store("restatements", &published_schema("restatements")?, &key)?;
+        partitions.push(Partition::new("restatements", &key, file, (month.start(), month.end())));
+    }
+    Ok(Computed { fingerprint, partitions })
+}
+
+fn filtered(dataset: &Dataset, batches: &[RecordBatch], keep: impl Fn(&Cells<'_>) -> bool) -> Result<RecordBatch> {
+    let kept: BooleanArray = Cells::each(batches).map(|cells| Some(keep(&cells))).collect();
+    Ok(filter_record_batch(&concat_batches(&dataset.schema()?, batches)?, &kept)?)
+}
+
+/// An end after the month's is left open, so that a name's later reuse does not cause its recomputation.
+fn renames_in(month: Month, renames: &[RecordBatch]) -> Result<RecordBatch> {
+    let mut rows = Rows::new(datasets::RUN_RENAMES.schema()?);
+    for rename in Cells::each(renames) {
+        let (from, until) = (rename.time("valid_from"), rename.time("valid_until"));
+        if from < Some(month.end()) && until > Some(month.start()) {
+            let until = until.filter(|until| *until < month.end()).unwrap_or(Time::LATEST);
+            rows.push(row![rename.text("run_name"), rename.text("run_id"), from, until])?;
+        }
+    }
+    rows.finish()
+}

@@ -1,0 +1,66 @@
+//! A first look at a bill: its format, and what its tags say about who owns the spend.
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+
+use super::Pipeline;
+use super::month::Shared;
+use crate::config::Config;
+use crate::engine::{Models, built_in};
+use crate::ingest::Ingest;
+use crate::lake::Lake;
+use crate::money::Money;
+use crate::state::{Bill, State};
+use crate::time::{Month, Time};
+
+pub struct Survey {
+    pub bills: Vec<Bill>,
+    /// The month that the figures are of: the latest that is over, else the latest.
+    pub month: Month,
+    pub currency: String,
+    /// Largest first.
+    pub tags: Vec<TagCoverage>,
+    pub accounts: Vec<Spend>,
+    pub failures: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct TagCoverage {
+    pub key: String,
+    /// Of all spend, 0 to 1.
+    pub share: f64,
+    /// Of GPU spend, if there is any.
+    pub gpu_share: Option<f64>,
+    /// In lower case, largest first.
+    pub values: Vec<Spend>,
+}
+
+#[derive(Deserialize)]
+pub struct Spend {
+    pub name: String,
+    pub cost: Money,
+    pub gpu_cost: Money,
+}
+
+/// Reads the bills into a folder of its own, so that a look at the wrong bill leaves nothing behind.
+pub fn survey(config: &Config, as_of: Time) -> Result<Survey> {
+    let folder = tempfile::Builder::new().prefix(".gpuledger-init").tempdir_in(&config.folder)?;
+    let (lake, state) = (&Lake::open(folder.path())?, &State::open(folder.path())?);
+    let failures = Ingest { config, lake, state, until: as_of }.run()?.failures;
+    let (pipeline, models) = (Pipeline { config, lake, state, as_of }, Models::load(None)?);
+    let shared = Shared::new(&pipeline, &models, as_of)?;
+    if shared.bills.is_empty() && !failures.is_empty() {
+        bail!(failures.join("\n"));
+    }
+    let months = shared.bills.iter().map(|bill| bill.month);
+    let month = months.max_by_key(|month| (month.end() <= as_of, *month)).context("the bill has no rows yet")?;
+    let mut build = shared.bill_inputs(month, Vec::new())?.build()?;
+    Ok(Survey {
+        tags: build.query(built_in("summary/tag_coverage")?)?.rows()?,
+        accounts: build.query(built_in("summary/account_spend")?)?.rows()?,
+        bills: shared.bills.clone(),
+        currency: shared.currency.clone(),
+        month,
+        failures,
+    })
+}
