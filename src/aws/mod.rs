@@ -7,7 +7,12 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail};
+use aws_config::environment::EnvironmentVariableRegionProvider;
+use aws_config::imds::region::ImdsRegionProvider;
+use aws_config::meta::credentials::CredentialsProviderChain;
 use aws_config::meta::region::RegionProviderChain;
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
@@ -29,36 +34,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(settings: &AwsSettings) -> Self {
-        let config = block_on(async {
-            let connector = aws_smithy_http_client::Builder::new()
-                .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
-                .build_https();
-            let mut usual_region = aws_config::default_provider::region::Builder::default();
-            let timeouts =
-                TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_mins(1));
-            let retries = RetryConfig::standard().with_max_attempts(5).with_initial_backoff(Duration::from_millis(200));
-            let mut loader = aws_config::defaults(BehaviorVersion::latest())
-                .http_client(connector.clone())
-                .timeout_config(timeouts.build())
-                .retry_config(retries);
-            if let Some(profile) = &settings.profile {
-                loader = loader.profile_name(profile);
-                usual_region = usual_region.profile_name(profile);
-            }
-            if let Some(endpoint) = &settings.endpoint {
-                loader = loader.endpoint_url(endpoint);
-            }
-            let region = RegionProviderChain::first_try(settings.region.clone().map(Region::new));
-            let config = loader.region(region.or_else(usual_region.build()).or_else("us-east-1")).load().await;
-            let Some(role) = &settings.role_arn else { return config };
-            let mut assumed = AssumeRoleProvider::builder(role).session_name("gpuledger").configure(&config);
-            if let Some(external_id) = &settings.external_id {
-                assumed = assumed.external_id(external_id.expose());
-            }
-            let provider = SharedCredentialsProvider::new(assumed.build().await);
-            config.into_builder().credentials_provider(provider).build()
-        });
-        Self { config, credentials: Mutex::new(None) }
+        Self { config: block_on(load(settings)), credentials: Mutex::new(None) }
     }
 
     pub fn config(&self) -> &SdkConfig {
@@ -106,6 +82,50 @@ impl Session {
             .context("cannot get AWS credentials; check profile and role_arn")?;
         Ok(cached.insert(fetched).clone())
     }
+}
+
+async fn load(settings: &AwsSettings) -> SdkConfig {
+    let connector = aws_smithy_http_client::Builder::new()
+        .tls_provider(tls::Provider::Rustls(tls::rustls_provider::CryptoMode::Ring))
+        .build_https();
+    // The SDK is built without an HTTP client of its own, so every provider must be given this one.
+    let providers = ProviderConfig::without_region().with_http_client(connector.clone());
+    let mut profile_region = ProfileFileRegionProvider::builder().configure(&providers);
+    let timeouts =
+        TimeoutConfig::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_mins(1));
+    let retries = RetryConfig::standard().with_max_attempts(5).with_initial_backoff(Duration::from_millis(200));
+    let mut loader = aws_config::defaults(BehaviorVersion::latest())
+        .http_client(connector)
+        .timeout_config(timeouts.build())
+        .retry_config(retries);
+    if let Some(profile) = &settings.profile {
+        loader = loader.profile_name(profile);
+        profile_region = profile_region.profile_name(profile);
+    }
+    if let Some(endpoint) = &settings.endpoint {
+        loader = loader.endpoint_url(endpoint);
+    }
+    let region = RegionProviderChain::first_try(settings.region.clone().map(Region::new))
+        .or_else(EnvironmentVariableRegionProvider::new())
+        .or_else(profile_region.build())
+        .or_else(ImdsRegionProvider::builder().configure(&providers).build())
+        .or_else("us-east-1");
+    let mut config = loader.region(region).load().await;
+
+    // As in the AWS CLI, a named profile wins over keys in the environment. The SDK's chain has it the other way round.
+    if let Some((profile, usual)) = settings.profile.as_ref().zip(config.credentials_provider()) {
+        let providers = providers.with_region(config.region().cloned());
+        let named = ProfileFileCredentialsProvider::builder().configure(&providers).profile_name(profile).build();
+        let chain = CredentialsProviderChain::first_try("Profile", named).or_else("Default", usual);
+        config = config.into_builder().credentials_provider(SharedCredentialsProvider::new(chain)).build();
+    }
+    let Some(role) = &settings.role_arn else { return config };
+    let mut assumed = AssumeRoleProvider::builder(role).session_name("gpuledger").configure(&config);
+    if let Some(external_id) = &settings.external_id {
+        assumed = assumed.external_id(external_id.expose());
+    }
+    let provider = SharedCredentialsProvider::new(assumed.build().await);
+    config.into_builder().credentials_provider(provider).build()
 }
 
 /// A service that speaks AWS's Query protocol: a form in, XML out.

@@ -15,4 +15,19 @@
     reason = "a test fails by panicking, and its inputs are small and fixed"
 )]
 
+mod adds_up;
+mod bad_input;
+mod bill_shapes;
+mod commitments;
+mod deliveries;
+mod faults;
+mod holders;
+mod line_types;
+mod ownership;
+mod rate_cards;
+mod runs;
+mod saved_input;
+mod servers;
+mod states;
 mod support;
+mod commands;

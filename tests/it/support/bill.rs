@@ -191,3 +191,36 @@ pub fn zipped(name: &str, content: impl AsRef<[u8]>) -> Vec<u8> {
     archive.write_all(content.as_ref()).unwrap();
     archive.finish().unwrap().into_inner()
 }
+
+/// The lines of a month that has been invoiced.
+pub fn closed(lines: &[Line]) -> Vec<Line> {
+    lines.iter().map(|line| line.clone().set("bill/InvoiceId", "2000001")).collect()
+}
+
+pub fn reserved(line: Line, effective_cost: f64) -> Line {
+    let line = line.kind("DiscountedUsage").set("lineItem/UnblendedCost", 0);
+    line.set("reservation/ReservationARN", RESERVATION).set("reservation/EffectiveCost", effective_cost)
+}
+
+/// February's 672 hours of a reserved g5.xlarge at $1 an hour.
+pub fn reservation_fee(unused_hours: u32) -> Line {
+    let line = Line::new("RIFee", 672).usage_type("HeavyUsage:g5.xlarge").amount(672);
+    let line = line.span(date("2026-02-01"), date("2026-03-01") - 1).set("reservation/ReservationARN", RESERVATION);
+    line.set("reservation/UnusedQuantity", unused_hours).set("reservation/UnusedRecurringFee", unused_hours)
+}
+
+/// The covered usage and its negation, which repeats the usage amount.
+pub fn covered(line: Line, effective_cost: f64) -> [Line; 2] {
+    let line = line.set("savingsPlan/SavingsPlanARN", PLAN);
+    let cost = format!("-{}", line.get("lineItem/UnblendedCost"));
+    let negation = line.clone().kind("SavingsPlanNegation").set("lineItem/UnblendedCost", cost);
+    let negation = Line(negation.0.into_iter().filter(|(column, _)| !column.starts_with(TAG)).collect());
+    let usage = line.kind("SavingsPlanCoveredUsage").set("savingsPlan/SavingsPlanEffectiveCost", effective_cost);
+    [usage, negation.without("lineItem/ResourceId")]
+}
+
+pub fn plan_fee(committed: f64, used: f64) -> Line {
+    let line = Line::new("SavingsPlanRecurringFee", committed).service("ComputeSavingsPlans");
+    let line = line.set("savingsPlan/SavingsPlanARN", PLAN).set("savingsPlan/TotalCommitmentToDate", committed);
+    line.set("savingsPlan/UsedCommitment", used).set("savingsPlan/RecurringCommitmentForBillingPeriod", committed)
+}

@@ -30,12 +30,13 @@ pub struct Reply {
     status: u16,
     headers: String,
     body: Vec<u8>,
-    is_cut: bool,
+    /// What `Content-Length` says.
+    length: usize,
 }
 
 impl Reply {
     pub fn new(status: u16, body: impl AsRef<[u8]>) -> Self {
-        Self { status, headers: String::new(), body: body.as_ref().to_vec(), is_cut: false }
+        Self { status, headers: String::new(), body: body.as_ref().to_vec(), length: body.as_ref().len() }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -44,8 +45,13 @@ impl Reply {
     }
 
     /// Closes the connection halfway through the body.
-    pub fn cut(self) -> Self {
-        Self { is_cut: true, ..self }
+    pub fn cut(mut self) -> Self {
+        self.body.truncate(self.length / 2);
+        self
+    }
+
+    pub fn claiming(self, length: usize) -> Self {
+        Self { length, ..self }
     }
 }
 
@@ -63,15 +69,12 @@ impl Mock {
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let Some(request) = read(&stream) else { continue };
-                let Reply { status, headers, body, is_cut } = script(&request);
+                let Reply { status, headers, body, length } = script(&request);
                 requests.lock().unwrap().push(request);
-                let head = format!(
-                    "HTTP/1.1 {status} Mock\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n",
-                    body.len()
-                );
-                let sent = &body[..if is_cut { body.len() / 2 } else { body.len() }];
+                let head =
+                    format!("HTTP/1.1 {status} Mock\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n");
                 // The client may have hung up.
-                stream.write_all(&[head.as_bytes(), sent].concat()).ok();
+                stream.write_all(&[head.as_bytes(), &body].concat()).ok();
             }
         });
         mock

@@ -1,0 +1,153 @@
+//! For any bill, jobs and samples, the ledger adds up to totals that are worked out here.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+
+use crate::support::*;
+
+const TYPES: [(&str, i64); 3] = [("g5.xlarge", 1), ("g5.12xlarge", 4), ("p5.48xlarge", 8)];
+const SETTINGS: &str = "[teams.research]\nslurm_accounts = ['llm']\n[teams.vision]\nnamespaces = ['ml']\n\
+                        [[shared]]\nname = 'unheld'\nmatch = { unheld = true }\nsplit = 'use'\n\
+                        [[shared]]\nname = 'tax'\nmatch = { line_type = 'Tax' }\nsplit = 'even'";
+
+/// Amounts are in millionths, and GPU time in hundredths of an hour.
+#[derive(Default)]
+struct World {
+    lines: Vec<Line>,
+    jobs: Vec<Job>,
+    series: Vec<Series>,
+    /// Billed cost and cost, by month.
+    money: BTreeMap<String, (i64, i64)>,
+    /// By instance and billed interval.
+    gpu_time: BTreeMap<(String, i64), i64>,
+}
+
+fn dollars(millionths: i64) -> f64 {
+    millionths as f64 / 1e6
+}
+
+impl World {
+    fn generate(seed: u64) -> Self {
+        let (mut world, rng) = (Self::default(), &mut Rng::with_seed(seed));
+        let first = date("2026-02-01") - 3 * HOUR;
+        for number in 0..12 {
+            let (id, (instance_type, gpus)) = (format!("i-{number}"), rng.choice(TYPES).unwrap());
+            let intervals: Vec<_> = match rng.u8(..4) {
+                0 => vec![(date("2026-01-31"), DAY), (date("2026-02-01"), DAY)],
+                _ => (0..6).filter(|_| rng.u8(..5) > 0).map(|hours| (first + hours * HOUR, HOUR)).collect(),
+            };
+            for (start, length) in intervals {
+                for _ in 0..rng.u8(1..=2) {
+                    let hundredths = rng.i64(1..=50) * length / HOUR;
+                    *world.gpu_time.entry((id.clone(), start)).or_default() += hundredths * gpus;
+                    let line = Line::instance(&id, instance_type, 0)
+                        .span(start, start + length)
+                        .amount(hundredths as f64 / 100.0);
+                    world.add_usage(line.tag("Team", rng.choice(["", "research", "Vision"]).unwrap()), start, rng);
+                }
+            }
+            world.add_holders(&id, gpus as u32, first, rng);
+        }
+        for _ in 0..15 {
+            let (start, amount) = (date("2026-02-01") + rng.i64(-20..10) * DAY, rng.i64(-9_000_000..90_000_000));
+            let (line, cost) = match rng.u8(..4) {
+                0 => (Line::new("SavingsPlanUpfrontFee", dollars(amount)), 0),
+                _ => (
+                    Line::new(rng.choice(["Tax", "Fee", "Credit", "EdpDiscount", "Usage"]).unwrap(), dollars(amount)),
+                    amount,
+                ),
+            };
+            world.add(&[line.span(start, start + rng.i64(1..8) * DAY)], start, amount, cost);
+        }
+        rng.shuffle(&mut world.lines);
+        world
+    }
+
+    fn add(&mut self, lines: &[Line], start: i64, billed: i64, cost: i64) {
+        self.lines.extend(closed(lines));
+        let totals = self.money.entry(spelled(start, "%Y-%m")).or_default();
+        *totals = (totals.0 + billed, totals.1 + cost);
+    }
+
+    fn add_usage(&mut self, line: Line, start: i64, rng: &mut Rng) {
+        let (price, effective) = (rng.i64(0..60_000_000), rng.i64(0..40_000_000));
+        let line = line.set("lineItem/UnblendedCost", dollars(price));
+        match rng.u8(..3) {
+            0 => self.add(&[line], start, price, price),
+            1 => self.add(&[reserved(line, dollars(effective))], start, 0, effective),
+            _ => {
+                let committed = effective + rng.i64(0..5_000_000);
+                self.add(&covered(line, dollars(effective)), start, 0, effective);
+                self.add(
+                    &[plan_fee(dollars(committed), dollars(effective)).at(start)],
+                    start,
+                    committed,
+                    committed - effective,
+                );
+            }
+        }
+    }
+
+    /// Holders overlap, outlast the bill, and claim GPUs that the instance does not have.
+    fn add_holders(&mut self, id: &str, gpus: u32, first: i64, rng: &mut Rng) {
+        let span = |rng: &mut Rng| {
+            let start = first + rng.i64(-HOUR..6 * HOUR);
+            (start, start + rng.i64(0..4 * HOUR))
+        };
+        for _ in 0..rng.u8(..4) {
+            let (start, end) = span(rng);
+            let nodes = if rng.bool() { id.to_owned() } else { format!("{id},i-{}", rng.u8(..14)) };
+            self.jobs.push(Job::new(&rng.u8(..20).to_string(), &nodes, rng.u32(..=gpus + 1)).span(start, end));
+        }
+        for _ in 0..rng.u32(..=gpus * 2) {
+            let (start, end) = span(rng);
+            let series = Series::gpu(id, rng.u32(..=gpus)).span(start, end, rng.choice([0, 3, 5, 97, 1980]).unwrap());
+            self.series.push(match rng.u8(..4) {
+                0 => series.label("hpc_job", &rng.u8(..20).to_string()),
+                1 => series,
+                _ => series.pod("ml", &format!("pod-{}", rng.u8(..6))),
+            });
+        }
+    }
+}
+
+/// `GPULEDGER_TEST_SEEDS=200` tries more worlds.
+#[test]
+fn the_ledger_adds_up_for_any_bill_jobs_and_samples() {
+    for seed in 0..std::env::var("GPULEDGER_TEST_SEEDS").map_or(6, |count| count.parse().unwrap()) {
+        println!("seed {seed}");
+        let world = World::generate(seed);
+        let mut project = Project::new(SETTINGS);
+        match seed % 2 {
+            0 => project.bill(&world.lines),
+            _ => project.input("bills/bill.parquet", cur2_parquet(&world.lines)),
+        };
+        project.jobs(&world.jobs).metrics(&world.series).run();
+
+        let exact = |millionths: i64| format!("{:.6}000000", dollars(millionths));
+        let money: Vec<_> = world
+            .money
+            .iter()
+            .map(|(month, (billed, cost))| format!("{month} {} {}", exact(*billed), exact(*cost)))
+            .collect();
+        for table in ["ledger", "team_costs"] {
+            let sql = format!(
+                "select billing_period, sum(billed_cost)::varchar as b, sum(cost)::varchar as c from {table} group by 1"
+            );
+            assert_eq!(project.rows(&sql), money, "{table}");
+        }
+        let hours = world
+            .gpu_time
+            .iter()
+            .map(|((id, start), hundredths)| format!("{id} {} {}", iso(*start), *hundredths as f64 / 100.0));
+        let sql =
+            "select resource_id, period_start, sum(gpu_hours) as h from ledger where gpu_hours <> 0 group by 1, 2";
+        assert_eq!(project.rows(sql), hours.collect::<Vec<_>>());
+        project.expect(
+            "select (select count(*) from ledger where gpu_hours < 0 or gpu_hours > 0 and cost < 0) as negative, \
+             (select sum(cost) from runs) = (select sum(cost) from ledger where run_id is not null) as runs_agree",
+            &["0 true"],
+        );
+    }
+}

@@ -1,0 +1,5 @@
+//! Live sources, against scripted servers that fail in chosen ways.
+
+mod aws;
+mod prometheus;
+mod s3;

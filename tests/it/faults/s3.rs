@@ -1,0 +1,206 @@
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+
+use crate::support::*;
+
+type Objects = BTreeMap<String, Vec<u8>>;
+/// Sees each request first, and may change the objects or answer in the bucket's place.
+type Fault = Box<dyn FnMut(&Request, &mut Objects) -> Option<Reply> + Send>;
+
+const MONTH: &str = "cur/20260201-20260301";
+
+struct Bucket {
+    mock: Mock,
+    state: Arc<Mutex<(Objects, Fault)>>,
+}
+
+impl Bucket {
+    fn new(objects: Objects) -> Self {
+        let state = Arc::new(Mutex::new((objects, Box::new(|_: &Request, _: &mut Objects| None) as Fault)));
+        let served = state.clone();
+        let mock = Mock::start(move |request| {
+            let (objects, fault) = &mut *served.lock().unwrap();
+            fault(request, objects).unwrap_or_else(|| serve(request, objects))
+        });
+        Self { mock, state }
+    }
+
+    fn put(&self, objects: Objects) {
+        self.state.lock().unwrap().0.extend(objects);
+    }
+
+    fn fail(&self, fault: impl FnMut(&Request, &mut Objects) -> Option<Reply> + Send + 'static) {
+        self.state.lock().unwrap().1 = Box::new(fault);
+    }
+
+    fn project(&self) -> Project {
+        Project::new(&format!("[[bills]]\npath = 's3://billing/cur'\naws = {{ endpoint = '{}' }}", self.mock.url))
+    }
+
+    fn downloads(&self) -> Vec<Request> {
+        self.mock.take_requests().into_iter().filter(|request| request.parameter("list-type").is_none()).collect()
+    }
+}
+
+fn etag(content: &[u8]) -> String {
+    let mut hasher = DefaultHasher::new();
+    content.hash(&mut hasher);
+    format!("\"{:x}\"", hasher.finish())
+}
+
+fn error(status: u16, code: &str) -> Reply {
+    Reply::new(status, format!("<Error><Code>{code}</Code><Message>Refused.</Message></Error>"))
+}
+
+fn range(request: &Request) -> (usize, usize) {
+    let (first, last) = request.header("range").trim_start_matches("bytes=").split_once('-').unwrap();
+    (first.parse().unwrap(), last.parse().unwrap())
+}
+
+fn serve(request: &Request, objects: &Objects) -> Reply {
+    if request.parameter("list-type").is_some() {
+        let entry = |(key, content): (&String, &Vec<u8>)| {
+            let facts = format!("<Size>{}</Size><ETag>{}</ETag>", content.len(), etag(content));
+            format!("<Contents><Key>{key}</Key>{facts}<LastModified>2026-03-01T00:00:00Z</LastModified></Contents>")
+        };
+        return Reply::new(
+            200,
+            format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>()),
+        );
+    }
+    let content = &objects[request.path.trim_start_matches("/billing/")];
+    if request.header("if-match") != etag(content) {
+        return error(412, "PreconditionFailed");
+    }
+    let (first, last) = range(request);
+    let reply = Reply::new(206, &content[first..=last]).header("ETag", &etag(content));
+    reply.header("Content-Range", &format!("bytes {first}-{last}/{}", content.len()))
+}
+
+/// A manifest and two files, with these costs.
+fn delivery(costs: [u32; 2]) -> Objects {
+    let file = |number: usize| {
+        (format!("{MONTH}/{number}.csv.gz"), gzip(legacy_csv(&[Line::gpu(&format!("i-{number}"), costs[number])])))
+    };
+    let mut objects = Objects::from([file(0), file(1)]);
+    let manifest = json!({"reportKeys": objects.keys().collect::<Vec<_>>(), "assemblyId": costs});
+    objects.insert(format!("{MONTH}/cur-Manifest.json"), manifest.to_string().into());
+    objects
+}
+
+#[test]
+fn only_what_changed_is_fetched() {
+    let bucket = Bucket::new(delivery([1, 2]));
+    let project = bucket.project();
+    project.run();
+    assert_eq!(bucket.downloads().len(), 3);
+    project.run();
+    assert_eq!(bucket.downloads().len(), 0);
+    bucket.put(delivery([1, 20]));
+    project.run();
+    let paths: Vec<_> = bucket.downloads().into_iter().map(|request| request.path).collect();
+    assert_eq!(paths, [format!("/billing/{MONTH}/cur-Manifest.json"), format!("/billing/{MONTH}/1.csv.gz")]);
+    project.expect_totals("21 21");
+}
+
+#[test]
+fn only_the_needed_ranges_of_parquet_are_fetched() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut noise = || std::iter::repeat_with(|| rng.alphanumeric()).take(10_000).collect::<String>();
+    let lines: Vec<_> =
+        Line::gpu("i-a", 1).hours(0..100).into_iter().map(|line| line.set("lineItem/Padding", noise())).collect();
+    let file = cur2_parquet(&lines);
+    let size = file.len();
+    let bucket = Bucket::new([("cur/1.parquet".to_owned(), file)].into());
+    let project = bucket.project();
+    project.run();
+    let fetched: usize = bucket.downloads().iter().map(range).map(|(first, last)| last + 1 - first).sum();
+    assert!(fetched < size / 10, "{fetched} of {size} bytes");
+    project.expect_totals("100 100");
+}
+
+#[test]
+fn brief_throttling_and_a_cut_body_are_ridden_out() {
+    let bucket = Bucket::new(delivery([1, 2]));
+    let mut seen = BTreeMap::<String, u32>::new();
+    bucket.fail(move |request, objects| {
+        match seen.entry(request.path.clone()).and_modify(|count| *count += 1).or_default() {
+            0 => Some(error(503, "SlowDown")),
+            1 if request.path.ends_with("csv.gz") => Some(serve(request, objects).cut()),
+            _ => None,
+        }
+    });
+    let project = bucket.project();
+    project.run();
+    project.expect_totals("3 3");
+}
+
+#[test]
+fn a_failing_bucket_keeps_its_last_good_data_while_others_publish_and_then_catches_up() {
+    type Failure = fn(&Request, &mut Objects) -> Option<Reply>;
+    let failures: [(Failure, &str); 4] = [
+        (|_, _| Some(error(503, "SlowDown")), "SlowDown"),
+        (|_, _| Some(error(400, "ExpiredToken")), "renew the AWS credentials"),
+        (
+            |request, objects| request.path.ends_with("1.csv.gz").then(|| serve(request, objects).cut()),
+            "connection was cut",
+        ),
+        (|request, _| request.path.ends_with("json").then(|| error(403, "AccessDenied")), "s3:GetObject"),
+    ];
+    let bucket = Bucket::new(delivery([1, 2]));
+    let mut project = bucket.project();
+    project.run();
+    bucket.put(delivery([10, 20]));
+    for (cost, (failure, cause)) in (100..).zip(failures) {
+        bucket.fail(failure);
+        project.bill(&[Line::gpu("i-b", cost).set("bill/PayerAccountId", "999988887777")]);
+        project.try_run().exits(4).says("s3://billing/cur").says(cause).never_says("testing123");
+        project.expect_ledger("payer_id", &["111122223333 2 3", &format!("999988887777 1 {cost}")]);
+    }
+    bucket.fail(|_, _| None);
+    project.run();
+    project.expect_ledger("payer_id", &["111122223333 2 30", "999988887777 1 103"]);
+}
+
+#[test]
+fn a_delivery_that_changes_while_it_is_read_is_read_again_and_never_mixed() {
+    let bucket = Bucket::new(delivery([1, 2]));
+    let mut files_asked_for = 0;
+    bucket.fail(move |request, objects| {
+        files_asked_for += u32::from(request.path.ends_with("csv.gz"));
+        if files_asked_for == 2 {
+            *objects = delivery([10, 20]);
+        }
+        None
+    });
+    let project = bucket.project();
+    project.run();
+    project.expect_totals("30 30");
+}
+
+#[test]
+fn a_delivery_that_never_settles_is_left_for_the_next_run() {
+    let bucket = Bucket::new(delivery([1, 2]));
+    let mut cost = 2;
+    bucket.fail(move |_, objects| {
+        cost += 1;
+        *objects = delivery([cost, cost]);
+        None
+    });
+    bucket.project().try_run().exits(1).says("next run");
+}
+
+#[test]
+fn a_bucket_in_another_region_is_followed() {
+    let bucket = Bucket::new(delivery([1, 2]));
+    bucket.fail(|request, _| {
+        let is_elsewhere = !request.header("authorization").contains("/eu-west-1/s3/");
+        is_elsewhere.then(|| error(301, "PermanentRedirect").header("x-amz-bucket-region", "eu-west-1"))
+    });
+    let project = bucket.project();
+    project.run();
+    project.expect_totals("3 3");
+}

@@ -1,0 +1,264 @@
+//! Who held a GPU, and for how long.
+
+use crate::support::*;
+
+fn node_info(node: &str, provider_id: &str) -> Series {
+    Series::new("kube_node_info").label("node", node).label("provider_id", provider_id).hours(0, 1, 1)
+}
+
+fn about_pod(metric: &str, pod: &str) -> Series {
+    Series::new(metric).pod("ml", pod).hours(0, 1, 1)
+}
+
+/// Hour 0 of a machine that Kubernetes calls `node`, with this telemetry.
+fn cluster(instance: Line, series: &[Series]) -> Project {
+    let mut project = Project::new("");
+    project.bill(&[instance]).metrics(&[series, &[node_info("node", "aws:///us-east-1a/i-a")]].concat()).run();
+    project
+}
+
+#[test]
+fn each_kind_of_holder_in_order() {
+    let sagemaker = |name: &str, cost: u32| {
+        let line = Line::new("Usage", cost).service("AmazonSageMaker").usage_type("USE1-Train:ml.g5.2xlarge");
+        line.resource(&format!("arn:aws:sagemaker:us-east-1:111122223333:training-job/{name}"))
+    };
+    let mut project = Project::new("");
+    project.bill(&[
+        Line::gpu("i-a", 8).tag("RunId", "tagged"),
+        Line::new("Usage", 0.5).resource("vol-1").tag("RunId", "tagged"),
+        sagemaker("tune", 3),
+        sagemaker("other", 4).tag("RunId", "sweep"),
+        Line::gpu("i-free", 5),
+    ]);
+    project.jobs(&[Job::new("1", "i-a", 1).hours(0, 0.25)]);
+    project.metrics(&[Series::gpu("i-a", 0).pod("ml", "worker").hours(0, 0.75, 90)]).run();
+    project.expect_ledger(
+        "run_id",
+        &["train/1 0.25 2", "ml/worker 0.5 4", "tagged 0.25 2.5", "tune 1 3", "sweep 1 4", "- 1 5"],
+    );
+}
+
+#[test]
+fn a_job_is_charged_to_the_second_with_its_gpus_divided_over_its_nodes() {
+    let mut project = Project::new("");
+    project.bill(&[Line::instance("i-a", "g5.12xlarge", 3600), Line::instance("i-b", "g5.12xlarge", 7200)]);
+    project.input("nodes/map.csv", "node,instance_id,start,end\ngpu-09,i-a,,\ngpu-10,i-b,,\n");
+    project.jobs(&[
+        Job::new("1", "gpu-[09-10]", 4).span(hour(0) + 7, hour(0) + 1008),
+        Job::new("1.batch", "gpu-09", 2),
+        Job::new("1.0", "gpu-[09-10]", 4),
+        Job::new("2", "None assigned", 4).set("State", "PENDING").set("Start", "Unknown").set("End", "Unknown"),
+        Job::new("3", "None assigned", 4).set("State", "CANCELLED by 1001").set("Start", "None"),
+    ]);
+    project.run();
+    project.expect(
+        "select resource_id, run_id, cost from ledger where run_id is not null",
+        &["i-a train/1 500.5", "i-b train/1 1001"],
+    );
+    project.expect("select run_id, gpus from jobs", &["train/1 4"]);
+}
+
+#[test]
+fn everyone_on_an_instance_pays_the_same_blend() {
+    let half = Line::gpu("i-a", 6).amount(0.5);
+    let mut project = Project::new("");
+    project.bill(&[&covered(half.clone(), 2.0)[..], &[half]].concat());
+    project.jobs(&[Job::new("1", "i-a", 1).hours(0, 0.5), Job::new("2", "i-a", 1).hours(0.5, 0.75)]).run();
+    project.expect_ledger("run_id", &["train/1 0.5 4", "train/2 0.25 2", "- 0.25 2"]);
+}
+
+#[test]
+fn holders_that_claim_more_than_was_billed_are_scaled_down_and_reported() {
+    let mut project = Project::new("");
+    project.bill(&[Line::instance("i-a", "g5.12xlarge", 6).amount(0.5)]);
+    project.jobs(&[Job::new("1", "i-a", 1), Job::new("2", "i-a", 2)]).run().says("scaled down");
+    project.expect("select run_id, cost from ledger", &["train/1 2", "train/2 4"]);
+    project.expect("select kind, subject, gpu_hours from gaps", &["excess_claim i-a 1"]);
+}
+
+#[test]
+fn pods_on_an_instance_that_ran_under_an_hour_add_up_to_its_cost() {
+    let pods = [
+        Series::gpu("node", 0).pod("ml", "a").hours(0, 0.5, 90),
+        Series::gpu("node", 0).pod("ml", "b").hours(0.5, 0.75, 90),
+    ];
+    cluster(Line::gpu("i-a", 3).amount(0.6), &pods).expect_ledger("run_id", &["ml/a 0.4 2", "ml/b 0.2 1"]);
+}
+
+#[test]
+fn pods_are_never_charged_more_than_their_node_costs() {
+    let pods =
+        [0, 1, 2, 3].map(|index| Series::gpu("node", index).pod("ml", &format!("p{}", index / 2)).hours(0, 1, 90));
+    cluster(Line::gpu("i-a", 6), &pods).expect_ledger("run_id", &["ml/p0 0.5 3", "ml/p1 0.5 3"]);
+}
+
+#[test]
+fn a_pods_run_is_its_jobs_name_else_its_owners_else_its_own() {
+    let mut series =
+        [0, 1, 2, 3].map(|index| Series::gpu("node", index).pod("ml", &format!("p{index}")).hours(0, 1, 90)).to_vec();
+    for pod in ["p0", "p1"] {
+        series.push(about_pod("kube_pod_labels", pod).label("label_training_kubeflow_org_job_name", "bert"));
+    }
+    for pod in ["p1", "p2"] {
+        series.push(about_pod("kube_pod_owner", pod).label("owner_kind", "StatefulSet").label("owner_name", "api"));
+    }
+    let project = cluster(Line::instance("i-a", "g5.12xlarge", 8), &series);
+    project.expect_ledger("run_id, workload", &["ml/bert training 2 4", "ml/api - 1 2", "ml/p3 - 1 2"]);
+}
+
+#[test]
+fn the_exporter_holds_nothing_and_a_slot_is_divided_by_samples() {
+    let scraped = Series::gpu("node", 0).pod("monitoring", "nvidia-dcgm-exporter-x7k");
+    let held = |pod: &str| scraped.clone().label("exported_namespace", "ml").label("exported_pod", pod);
+    let minute = |number: i64| hour(0) + number * 60;
+    let series = [
+        held("a").span(minute(0), minute(12), 90),
+        held("b").span(minute(12), minute(33), 90),
+        scraped.clone().span(minute(33), minute(60), 0),
+    ];
+    let project = cluster(Line::gpu("i-a", 60), &series);
+    project.expect_ledger("run_id", &["ml/a 0.2 12", "ml/b 0.35 21", "- 0.45 27"]);
+    project.expect("select count(distinct gpu_id) as gpus, sum(gpu_share) as slots from gpu_slots", &["1 12"]);
+}
+
+#[test]
+fn four_pods_that_time_slice_one_gpu_share_one_gpu_hour() {
+    let device = Series::gpu("node", 0).hours(0, 1, 80);
+    let mut series = ["a", "b", "c", "d"].map(|pod| device.clone().pod("ml", pod)).to_vec();
+    series.push(device);
+    let project = cluster(Line::instance("i-a", "g5.12xlarge", 16), &series);
+    project.expect_ledger(
+        "run_id, state",
+        &["ml/a busy 0.25 1", "ml/b busy 0.25 1", "ml/c busy 0.25 1", "ml/d busy 0.25 1", "- unmeasured 3 12"],
+    );
+}
+
+#[test]
+fn a_mig_slice_is_its_fraction_and_is_judged_by_engine_activity() {
+    let slice = |id: &str, profile: &str, pod: &str| {
+        Series::gpu("node", 0).label("GPU_I_ID", id).label("GPU_I_PROFILE", profile).pod("ml", pod)
+    };
+    let engine = "DCGM_FI_PROF_GR_ENGINE_ACTIVE";
+    let series = [
+        slice("1", "3g.40gb", "works").metric(engine).hours(0, 1, 0.8),
+        slice("1", "3g.40gb", "works").hours(0, 1, 0),
+        slice("2", "1g.10gb", "sits").metric(engine).hours(0, 1, 0.01),
+        slice("3", "2g.20gb", "unknown").hours(0, 1, 0),
+    ];
+    cluster(Line::instance("i-a", "p5.4xlarge", 7), &series).expect(
+        "select run_id, state, cost from ledger",
+        &["ml/works busy 3", "ml/sits idle 1", "ml/unknown unmeasured 2", "- unmeasured 1"],
+    );
+}
+
+#[test]
+fn a_pod_without_telemetry_is_charged_for_its_request_while_it_runs() {
+    let request = |pod: &str, resource: &str, count: u32| {
+        let series = Series::new("kube_pod_container_resource_requests").pod("ml", pod).label("node", "node");
+        series.label("resource", resource).hours(0, 1, count)
+    };
+    let phase = |pod: &str, phase: &str| Series::new("kube_pod_status_phase").pod("ml", pod).label("phase", phase);
+    let series = [
+        request("dark", "nvidia_com_gpu", 2),
+        phase("dark", "Running").hours(0, 0.5, 1).hours(0.5, 1, 0),
+        phase("dark", "Succeeded").hours(0, 0.5, 0).hours(0.5, 1, 1),
+        request("seen", "nvidia_com_gpu", 1),
+        Series::gpu("node", 3).pod("ml", "seen").hours(0, 1, 90),
+        request("waits", "nvidia_com_gpu", 1),
+        phase("waits", "Pending").hours(0, 1, 1),
+        request("web", "cpu", 4),
+    ];
+    cluster(Line::instance("i-a", "g5.12xlarge", 8), &series)
+        .expect_ledger("run_id, state", &["ml/dark unmeasured 1 2", "ml/seen busy 1 2", "- unmeasured 2 4"]);
+}
+
+#[test]
+fn split_cost_rows_add_nothing_and_name_holders_only_where_telemetry_does_not() {
+    let split = |instance: &str, pod: &str, meter: &str, hours: f64| {
+        let line =
+            Line::new("Usage", 0).service("AmazonEKS").usage_type(&format!("USE1-EKS-EC2-{meter}-Hours")).amount(hours);
+        let line = line.resource(&format!("arn:aws:eks:us-east-1:111122223333:pod/prod/ml/{pod}/0f1e"));
+        let line = line.set("splitLineItem/ParentResourceId", instance).set("splitLineItem/SplitUsage", hours);
+        line.set("splitLineItem/SplitCost", 2).set("splitLineItem/UnusedCost", 1)
+    };
+    let mut project = Project::new("");
+    project.bill(&[
+        Line::instance("i-a", "g5.12xlarge", 8),
+        split("i-a", "big", "Accelerator", 3.0).tag("Team", "vision"),
+        split("i-a", "big", "vCPU", 40.0).tag("Team", "vision"),
+        split("i-a", "web", "vCPU", 2.0),
+        Line::gpu("i-b", 5),
+        split("i-b", "requested", "Accelerator", 1.0),
+    ]);
+    project.metrics(&[Series::gpu("i-b", 0).pod("ml", "seen").hours(0, 1, 90)]).run();
+    project.expect_ledger("run_id, team", &["ml/big vision 3 6", "- unassigned 1 2", "ml/seen unassigned 1 5"]);
+    project.expect_totals("13 13");
+}
+
+#[test]
+fn a_node_name_means_an_instance_only_for_its_span() {
+    let mut project = Project::new("");
+    project.bill(&[Line::gpu("i-old", 2).hours(0..2), Line::gpu("i-new", 10).hours(0..2)].concat());
+    let (start, change) = (iso(hour(0)), iso(hour(1)));
+    project.input(
+        "nodes/map.csv",
+        format!("node,instance_id,start,end\ngpu-1,i-old,{start},{change}\ngpu-1,i-new,{change},\n"),
+    );
+    project
+        .jobs(&[Job::new("1", "gpu-1", 1).hours(0.5, 1.5)])
+        .metrics(&[Series::gpu("gpu-1", 0).hours(0, 2, 90)])
+        .run();
+    project.expect_ledger(
+        "resource_id, run_id, state",
+        &[
+            "i-old train/1 busy 0.5 1",
+            "i-old - busy 0.5 1",
+            "i-old - unmeasured 1 2",
+            "i-new train/1 busy 0.5 5",
+            "i-new - busy 0.5 5",
+            "i-new - unmeasured 1 10",
+        ],
+    );
+}
+
+#[test]
+fn hosts_join_by_either_label_and_localhost_or_the_exporters_pod_merges_nothing() {
+    let mut renamed = Series::gpu("gpu-2", 0).label("hostname", "gpu-2");
+    renamed.labels.remove("Hostname");
+    let series = [
+        Series::gpu("gpu-1.cluster.example", 0),
+        renamed,
+        Series::gpu("third", 0).label("Hostname", "localhost").label("instance_id", "aws:///us-east-1a/i-3"),
+        Series::gpu("x", 0).label("Hostname", "localhost"),
+        Series::gpu("y", 0).label("Hostname", "localhost"),
+        Series::gpu("z", 0).label("Hostname", "dcgm-exporter-abc"),
+    ];
+    let mut project = Project::new("");
+    project.bill(&["i-1", "i-2", "i-3", "i-4"].map(|id| Line::gpu(id, 1)));
+    project.input("nodes/map.csv", "node,instance_id,start,end\ngpu-1,i-1,,\ngpu-2,i-2,,\nlocalhost,i-4,,\n");
+    project.metrics(&series.map(|series| series.hours(0, 1, 90))).run().says("node map");
+    project.expect("select resource_id, state from ledger", &["i-1 busy", "i-2 busy", "i-3 busy", "i-4 unmeasured"]);
+    project.expect("select kind, gpu_hours from gaps", &["unjoined_node 1"; 3]);
+}
+
+#[test]
+fn a_hyperpod_clusters_cost_per_gpu_hour_prices_its_holders() {
+    let line = Line::new("Usage", 16).service("AmazonSageMaker").usage_type("USE1-Cluster:ml.g5.12xlarge").amount(2);
+    let node = |name: &str| node_info(name, &format!("aws:///use1-az4/sagemaker/cluster/hyperpod-k3x9-i-0{name}"));
+    let mut project = Project::new("");
+    project
+        .bill(&[line.resource("arn:aws:sagemaker:us-east-1:111122223333:cluster/k3x9")])
+        .jobs(&[Job::new("1", "a", 4)]);
+    project.metrics(&[node("a"), node("b"), Series::gpu("b", 0).pod("ml", "serve").hours(0, 1, 90)]).run();
+    project.expect_ledger("run_id, state", &["train/1 unmeasured 4 8", "ml/serve busy 1 2", "- unmeasured 3 6"]);
+}
+
+#[test]
+fn a_pool_prices_nodes_that_the_bill_does_not_name() {
+    let mut project = Project::new("[[pools]]\nname = 'training'\nnodes = 'gpu-*'\ninstance_type = 'g5.12xlarge'");
+    project.bill(&[Line::instance("", "g5.12xlarge", 12), Line::instance("", "g5.12xlarge", 4), Line::gpu("", 1)]);
+    project.jobs(&[Job::new("1", "gpu-[1-2]", 6)]).run();
+    project
+        .expect_ledger("run_id, instance_type", &["train/1 g5.12xlarge 6 12", "- g5.12xlarge 2 4", "- g5.xlarge 1 1"]);
+}

@@ -1,0 +1,227 @@
+//! Teams, projects and owners; ownership rules; shared cost.
+
+use crate::support::*;
+
+const TEAMS: &str = "
+[teams.research]
+aliases = ['ML Research']
+slurm_accounts = ['llm']
+[teams.vision]
+namespaces = ['vision']
+[teams.serving]
+accounts = ['044455556666']
+";
+
+fn pod(host: &str, namespace: &str, labels: &[(&str, &str)]) -> [Series; 2] {
+    let labelled = Series::new("kube_pod_labels").pod(namespace, host).hours(0, 1, 1);
+    let labelled = labels.iter().fold(labelled, |series, (key, value)| series.label(&format!("label_{key}"), value));
+    [Series::gpu(host, 0).pod(namespace, host).hours(0, 1, 90), labelled]
+}
+
+#[test]
+fn the_team_is_the_holders_then_the_tags_then_the_accounts() {
+    let in_account = |id: &str| Line::gpu(id, 1).account("044455556666");
+    let mut lines = ["i-label", "i-namespace", "i-slurm", "i-stranger", "i-tag"]
+        .map(|id| in_account(id).tag("Team", " Platform "))
+        .to_vec();
+    lines.extend([in_account("i-alias").tag("Team", " ml RESEARCH"), in_account("i-account"), Line::gpu("i-none", 1)]);
+    let mut project = Project::new(TEAMS);
+    project.bill(&lines).jobs(&[Job::new("1", "i-slurm", 1), Job::new("2", "i-stranger", 1).set("Account", "unknown")]);
+    project
+        .metrics(&[pod("i-label", "vision", &[("team", "Research")]), pod("i-namespace", "vision", &[])].concat())
+        .run();
+    project.expect(
+        "select resource_id, team from ledger",
+        &[
+            "i-label research",
+            "i-namespace vision",
+            "i-slurm research",
+            "i-stranger platform",
+            "i-tag platform",
+            "i-alias research",
+            "i-account serving",
+            "i-none unassigned",
+        ],
+    );
+}
+
+#[test]
+fn project_workload_and_owner_are_the_holders_then_the_tags() {
+    let tagged =
+        |id: &str| Line::gpu(id, 1).tag("Project", "cluster").tag("Workload", "Development").tag("Owner", "ops");
+    let training = Line::new("Usage", 1).service("AmazonSageMaker").usage_type("USE1-Train:ml.g5.xlarge");
+    let mut project = Project::new("");
+    project.bill(&[
+        tagged("i-labelled"),
+        tagged("i-bare"),
+        tagged("i-job"),
+        Line::gpu("i-untagged", 1),
+        Line::gpu("i-odd", 1).tag("Workload", "misc"),
+        training.resource("arn:aws:sagemaker:us-east-1:111122223333:training-job/tune"),
+    ]);
+    let labels = [("project", "search"), ("workload", "inference"), ("owner", "bo")];
+    project.metrics(&[pod("i-labelled", "ml", &labels), pod("i-bare", "ml", &[])].concat());
+    project.jobs(&[Job::new("1", "i-job", 1), Job::new("2", "i-untagged", 1)]).run();
+    project.expect(
+        "select run_id, project, workload, owner from ledger",
+        &[
+            "ml/i-labelled search inference bo",
+            "ml/i-bare cluster development ops",
+            "train/1 cluster development ada",
+            "train/2 - training ada",
+            "tune - training -",
+            "- - - -",
+        ],
+    );
+}
+
+#[test]
+fn tag_keys_are_tried_in_order_and_a_run_has_the_team_that_bears_most() {
+    let mut project = Project::new("[tags]\nteam = ['Squad', 'Team']");
+    let line = |id: &str, cost: u32| Line::gpu(id, cost).tag("RunId", "joint").tag("Team", "vision");
+    project.bill(&[line("i-a", 2), line("i-b", 2), line("i-c", 3).tag("Squad", "speech")]).run();
+    project.expect_ledger("team", &["vision 2 4", "speech 1 3"]);
+    project.expect("select run_id, team, status, cost from runs", &["joint vision - 7"]);
+}
+
+#[test]
+fn rules_match_on_each_field_and_the_first_wins() {
+    let rules = [
+        ("by-resource", "resource = 'i-res*'"),
+        ("by-account", "account = '044455556666'"),
+        ("by-service", "service = ['AmazonS3', 'AmazonEFS']"),
+        ("by-tag", "tag = { Env = 'prod*' }"),
+        ("by-namespace", "namespace = 'vision'"),
+        ("by-both", "partition = 'gpu', user = 'nobody'"),
+        ("by-partition", "partition = 'debug'"),
+        ("by-user", "user = 'bo'"),
+        ("by-run", "run = 'train/3'"),
+        ("by-commitment", "commitment = '*ri-1'"),
+    ];
+    let rules: String = rules
+        .iter()
+        .map(|(team, fields)| format!("[[ownership]]\nteam = '{team}'\nmatch = {{ {fields} }}\n"))
+        .collect();
+    let mut project = Project::new(&format!("{TEAMS}{rules}"));
+    project.bill(&[
+        Line::gpu("i-resource", 1).account("044455556666"),
+        Line::gpu("i-account", 2).account("044455556666"),
+        Line::new("Usage", 3).service("AmazonS3"),
+        Line::gpu("i-tag", 4).tag("Env", "Production"),
+        Line::gpu("i-pod", 5),
+        Line::instance("i-jobs", "g5.12xlarge", 24),
+        reserved(Line::gpu("i-covered", 0), 7.0),
+        Line::gpu("i-aresource", 8).tag("Env", "preprod"),
+    ]);
+    let job = |id: &str| Job::new(id, "i-jobs", 1);
+    project.jobs(&[job("1").set("Partition", "debug"), job("2").set("User", "bo"), job("3"), job("33")]);
+    project.metrics(&pod("i-pod", "vision", &[])).run();
+    project.expect(
+        "select team, cost from ledger",
+        &[
+            "by-resource 1",
+            "by-account 2",
+            "by-service 3",
+            "by-tag 4",
+            "by-namespace 5",
+            "by-partition 6",
+            "by-user 6",
+            "by-run 6",
+            "research 6",
+            "by-commitment 7",
+            "unassigned 8",
+        ],
+    );
+}
+
+#[test]
+fn a_reorganisation_on_the_twelfth_moves_cost_from_the_twelfth() {
+    let mut project = Project::new("");
+    let lines =
+        [Line::gpu("i-a", 1).at(hour(47)), Line::gpu("i-a", 1).at(hour(48)), Line::new("Fee", 280).all_february()];
+    project.bill(&lines.map(|line| line.tag("Team", "vision"))).run();
+    project
+        .settings(
+            "[[ownership]]\nteam = 'research'\nmatch = { team = 'vision' }\nfrom = 2026-02-12\nuntil = '2026-02-20'",
+        )
+        .run();
+    project.expect_ledger("team", &["vision 1 201", "research 1 81"]);
+}
+
+#[test]
+fn each_split_of_shared_cost_keeps_direct_and_shared_apart_and_adds_up() {
+    let shared = "
+        [[shared]]
+        name = 'support'
+        match = { service = 'AWSSupportEnterprise' }
+        split = 'even'
+        among = ['research', 'vision']
+        [[shared]]
+        name = 'tax'
+        match = { line_type = 'Tax' }
+        split = 'cost'
+        [[shared]]
+        name = 'network'
+        match = { service = 'AmazonVPC' }
+        split = 'gpu_cost'
+        [[shared]]
+        name = 'licence'
+        match = { service = 'Licence' }
+        split = 'fixed'
+        shares = { research = 70, serving = 30 }
+        [[shared]]
+        name = 'unheld'
+        match = { unheld = true, resource = 'i-cluster' }
+        split = 'use'
+        [[shared]]
+        name = 'unused'
+        match = { state = 'unused_commitment' }
+        split = 'use'";
+    let mut project = Project::new(&format!("{TEAMS}{shared}"));
+    project.bill(&closed(&[
+        Line::instance("i-cluster", "p5.48xlarge", 80),
+        reserved(Line::gpu("i-api", 0), 60.0).tag("Team", "serving"),
+        reservation_fee(28),
+        Line::new("Usage", 100).service("AmazonS3").tag("Team", "vision"),
+        Line::new("Fee", 50).service("AWSSupportEnterprise"),
+        Line::new("Tax", 20),
+        Line::new("Usage", 10).service("AmazonVPC"),
+        Line::new("Fee", 10).service("Licence"),
+    ]));
+    project.jobs(&[Job::new("1", "i-cluster", 3)]).metrics(&pod("i-cluster", "vision", &[])).run();
+    project.expect(
+        "select allocation, shared_pool, team, sum(cost) as c from team_costs group by 1, 2, 3",
+        &[
+            "direct - research 30",
+            "direct - vision 110",
+            "direct - serving 60",
+            "shared support research 25",
+            "shared support vision 25",
+            "shared tax research 3",
+            "shared tax vision 11",
+            "shared tax serving 6",
+            "shared network research 3",
+            "shared network vision 1",
+            "shared network serving 6",
+            "shared licence research 7",
+            "shared licence serving 3",
+            "shared unheld research 30",
+            "shared unheld vision 10",
+            "shared unused serving 28",
+        ],
+    );
+    project.expect("select sum(billed_cost) as b, sum(cost) as c from team_costs", &["942 358"]);
+    project.expect_totals("942 358");
+}
+
+#[test]
+fn an_even_split_is_among_all_teams_loses_no_remainder_and_follows_its_dates() {
+    let shared = "[[shared]]\nname = 'tax'\nmatch = { line_type = 'Tax' }\nsplit = 'even'\nfrom = 2026-02-15";
+    let mut project = Project::new(&format!("{TEAMS}{shared}"));
+    project.bill(&[Line::new("Tax", 28).all_february()]).run();
+    project.expect(
+        "select team, sum(cost) as c from team_costs group by team",
+        &["unassigned 14", "research 4.666667", "vision 4.666667", "serving 4.666667"],
+    );
+    project.expect("select sum(cost)::varchar as c from team_costs", &["28.000000000000"]);
+}

@@ -1,0 +1,46 @@
+//! Clusters that have no cloud bill.
+
+use crate::support::*;
+
+const CARD: &str =
+    "[teams.research]\nslurm_accounts = ['llm']\n[[rate_cards]]\nname = 'basement'\nnodes = 'dgx-*'\ngpus = 4\n";
+
+#[test]
+fn a_price_per_gpu_hour_gives_teams_runs_and_idle_cost_without_a_bill() {
+    let mut project = Project::new(&format!(
+        "{CARD}price_per_gpu_hour = 2.5\nfrom = 2026-02-10\nuntil = 2026-02-11\nteam = 'platform'"
+    ));
+    project.jobs(&[Job::new("1", "dgx-1", 2).hours(0, 2)]);
+    project.metrics(&[Series::gpu("dgx-1", 0).hours(0, 2, 90), Series::gpu("dgx-1", 1).hours(0, 3, 0)]).run();
+    project.expect_ledger(
+        "pricing, team, run_id, state",
+        &[
+            "rate_card research train/1 busy 2 5",
+            "rate_card research train/1 idle 2 5",
+            "rate_card platform - idle 1 2.5",
+            "rate_card platform - unmeasured 91 227.5",
+        ],
+    );
+    project.expect("select run_id, cost, idle_cost from runs", &["train/1 10 5"]);
+}
+
+#[test]
+fn a_purchase_is_written_off_over_its_lifetime_beside_the_bill() {
+    let purchase = "purchase_price = 24000\nlifetime_months = 12\npurchased = 2025-02-01\nmonthly_running_cost = 672";
+    let mut project = Project::new(&format!("{CARD}{purchase}\nfrom = 2026-01-01\nuntil = 2026-03-01"));
+    project.bill(&[Line::gpu("i-a", 3)]).jobs(&[Job::new("1", "dgx-1", 2).hours(0, 10)]).run();
+    project.expect(
+        "select billing_period, cost_basis, billed_cost, cost from months",
+        &["2026-01 rate_card 0 2672", "2026-02 rate_card 0 672", "2026-02 gross 3 3"],
+    );
+    project.expect("select run_id, gpu_hours, cost from runs", &["train/1 20 5"]);
+}
+
+#[test]
+fn an_open_card_is_charged_only_up_to_the_clock() {
+    let mut project = Project::new(&format!("{CARD}price_per_gpu_hour = 1\nfrom = 2026-02-10"));
+    project.as_of("2026-02-12T00:00:00Z").run();
+    project.expect_ledger("provisional", &["true 192 192"]);
+    project.as_of("2026-02-13T00:00:00Z").run();
+    project.expect_ledger("provisional", &["true 288 288"]);
+}

@@ -1,0 +1,134 @@
+//! Input that has passed through a spreadsheet or Windows.
+
+use regex::Regex;
+
+use crate::support::*;
+
+const SETTINGS: &str = "[teams.\"équipe\"]\nslurm_accounts = [\"llm\"]\n\n[[bills]]\npath = \"bill.csv\"\n\n[[jobs]]\npath = \"jobs.txt\"\n\n\
+                        [[nodes]]\npath = \"nodes.csv\"\n\n[[metrics]]\npath = \"gpu-1.csv\"\n";
+const TABLES: [(&str, &str); 4] = [
+    (
+        "bill.csv",
+        "bill/PayerAccountId,lineItem/LineItemType,lineItem/UsageStartDate,lineItem/UsageEndDate,lineItem/ResourceId,\
+         lineItem/UsageType,lineItem/UsageAmount,lineItem/UnblendedCost,resourceTags/user:Team\n\
+         011122223333,Usage,2026-02-13 14:00:00,2026-02-13 15:00:00,i-a,BoxUsage:g5.xlarge,0.75,1234.5,Café\n",
+    ),
+    (
+        "jobs.txt",
+        "JobID|Account|State|Start|End|NodeList|AllocTRES\n1|llm|COMPLETED|2026-02-13 14:00:00|2026-02-13 14:15:00|gpu-1|gres/gpu=1\n",
+    ),
+    ("nodes.csv", "node,instance_id,start,end\ngpu-1,i-a,2026-02-13 14:00:00,2026-02-13 15:00:00\n"),
+    ("gpu-1.csv", "timestamp,index,utilization.gpu [%]\n2026-02-13 14:01:00,0,5.5\n"),
+];
+
+/// Saves every table, and the settings, through these functions.
+#[track_caller]
+fn reads_as_the_clean_files(rewrite: impl Fn(&str) -> String, encode: impl Fn(&str) -> Vec<u8>) {
+    let mut project = Project::new("");
+    project.write("gpuledger.toml", encode(SETTINGS));
+    for (name, table) in TABLES {
+        project.write(name, encode(&rewrite(table)));
+    }
+    project.run().never_says("skipped");
+    project.expect(
+        "select payer_id, period_start, team, run_id, state, round(cost, 2) as c from ledger",
+        &[
+            "011122223333 2026-02-13T14:00:00Z équipe slurm/1 busy 137.17",
+            "011122223333 2026-02-13T14:00:00Z équipe slurm/1 unmeasured 274.33",
+            "011122223333 2026-02-13T14:00:00Z café - unmeasured 823",
+        ],
+    );
+}
+
+fn utf8(text: &str) -> Vec<u8> {
+    text.into()
+}
+
+fn replaced(text: &str, pattern: &str, replacement: &str) -> String {
+    Regex::new(pattern).unwrap().replace_all(text, replacement).into_owned()
+}
+
+#[test]
+fn encodings_and_line_endings() {
+    let encodings: [fn(&str) -> Vec<u8>; 6] = [
+        utf8,
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
+        |text| text.replace('\n', "\r").into(),
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| encoding_rs::WINDOWS_1252.encode(text).0.into(),
+    ];
+    for encode in encodings {
+        reads_as_the_clean_files(str::to_owned, encode);
+    }
+}
+
+#[test]
+fn tabs_or_semicolons_with_decimal_commas() {
+    reads_as_the_clean_files(|table| table.replace([',', '|'], "\t"), utf8);
+    reads_as_the_clean_files(|table| replaced(&table.replace([',', '|'], ";"), r"([0-9])\.([0-9])", "$1,$2"), utf8);
+}
+
+#[test]
+fn other_letter_case() {
+    let header_in_capitals = |table: &str| {
+        table.split_once('\n').map(|(header, rows)| format!("{}\n{rows}", header.to_uppercase())).unwrap()
+    };
+    reads_as_the_clean_files(header_in_capitals, |text| {
+        text.replace("path =", "Path =").replace("[[bills]]", "[[Bills]]").into()
+    });
+    reads_as_the_clean_files(str::to_uppercase, utf8);
+    reads_as_the_clean_files(str::to_lowercase, utf8);
+}
+
+#[test]
+fn a_title_empty_rows_and_a_dropped_leading_zero() {
+    let decorated = |table: &str| {
+        let empty = if table.contains('|') { "||||||" } else { ",,," };
+        format!(
+            "Export, February 2026\n\n{}",
+            table.replace('\n', &format!("\n\n{empty}\n")).replace("011122223333", "11122223333")
+        )
+    };
+    reads_as_the_clean_files(decorated, utf8);
+}
+
+#[test]
+fn other_date_spellings() {
+    for spelling in ["13.02.2026 14:$1", "2/13/26 2:$1 PM", "13-Feb-2026 14:$1:00", "2026-02-13T16:$1:00+02:00"] {
+        let respelled = |table: &str| replaced(table, "2026-02-13 14:([0-9]{2}):00", spelling);
+        reads_as_the_clean_files(respelled, utf8);
+    }
+}
+
+#[test]
+fn an_ambiguous_date_is_named_with_the_setting_that_settles_it() {
+    let mut project = Project::new(SETTINGS);
+    for (name, table) in TABLES {
+        project.write(name, table.replace("2026-02-13", "03/02/2026"));
+    }
+    let outcome = project.try_run().exits(1);
+    for (name, _) in TABLES {
+        assert!(
+            outcome.stderr.lines().any(|line| line.contains(name) && line.contains("date_order")),
+            "{}",
+            outcome.stderr
+        );
+    }
+    project.settings(&SETTINGS.replace("path =", "date_order = 'dmy'\npath =")).run();
+    project.expect("select period_start, run_id from ledger where state = 'busy'", &["2026-02-03T14:00:00Z slurm/1"]);
+}
+
+#[test]
+fn what_a_spreadsheet_has_destroyed_is_named() {
+    let row_limit =
+        format!("lineItem/UsageStartDate,lineItem/UnblendedCost\n{}", "2026-02-10T00:00:00Z,1\n".repeat(1_048_575));
+    for (content, cause) in [
+        (TABLES[0].1.replace("011122223333", "1.1E+11").into_bytes(), "spreadsheet"),
+        (TABLES[0].1.replace("1234.5", "\"1,234\"").into_bytes(), "ambiguous"),
+        (row_limit.into_bytes(), "row limit"),
+        (zipped("xl/workbook.xml", "<workbook/>"), "save it as CSV"),
+    ] {
+        Project::new("").input("bills/saved", content).try_run().exits(1).says("bills/saved").says(cause);
+    }
+}
