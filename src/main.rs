@@ -16,6 +16,7 @@ mod money;
 mod notify;
 mod pipeline;
 mod progress;
+mod resources;
 mod rules;
 mod runtime;
 mod secret;

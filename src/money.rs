@@ -36,41 +36,26 @@ impl Money {
             (b'+', rest) => (false, rest),
             _ => (false, text),
         };
-        let (mut units, mut shift, mut in_fraction, mut any) = (0_i128, i32::from(PLACES), false, false);
-        for (at, &byte) in digits.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' if units < 10_i128.pow(36) => {
-                    units = units * 10 + i128::from(byte - b'0');
-                    shift = shift.checked_sub(i32::from(in_fraction))?;
-                    any = true;
-                }
-                b'0'..=b'9' if in_fraction => {}
-                b'.' if !in_fraction => in_fraction = true,
-                b'e' | b'E' => {
-                    shift = shift.checked_add(str::from_utf8(&digits[at + 1..]).ok()?.parse().ok()?)?;
-                    break;
-                }
-                _ => return None,
-            }
-        }
-        let units = match 10_i128.checked_pow(shift.unsigned_abs()) {
-            Some(factor) if shift >= 0 => units.checked_mul(factor)?,
-            Some(divisor) => (units + divisor / 2) / divisor,
-            None if shift < 0 || units == 0 => 0,
-            None => return None,
-        };
-        (any && units < LARGEST).then_some(Self(if negative { -units } else { units }))
+        let units = plain_units(digits).or_else(|| any_units(digits))?;
+        (units < LARGEST).then_some(Self(if negative { -units } else { units }))
     }
 
     /// The decimal that the float was written from, so that Parquet and CSV bills agree.
     #[expect(clippy::cast_possible_truncation, reason = "the branch bounds the value")]
+    #[inline]
     pub fn from_f64(value: f64) -> Option<Self> {
         if value.abs() < 1000.0 {
-            Some(Self(i128::from((value * 1e12).round() as i64)))
+            // As `round` does, which is a slow call on older instruction sets.
+            Some(Self(i128::from((value * 1e12 + 0.5_f64.next_down().copysign(value)) as i64)))
         } else {
-            // Multiplying would show the float's binary noise in the last places.
-            Self::parse(value.to_string().as_bytes())
+            Self::from_large_f64(value)
         }
+    }
+
+    /// Multiplying would show the float's binary noise in the last places.
+    #[cold]
+    fn from_large_f64(value: f64) -> Option<Self> {
+        Self::parse(value.to_string().as_bytes())
     }
 
     /// Rounded half away from zero.
@@ -95,6 +80,62 @@ impl Money {
             _ => format!("{figure} {currency}"),
         }
     }
+}
+
+/// The usual case, in 64 bits: at most 19 bytes, with no exponent and nothing to round.
+fn plain_units(digits: &[u8]) -> Option<i128> {
+    const SCALES: [u64; 13] = [
+        1_000_000_000_000,
+        100_000_000_000,
+        10_000_000_000,
+        1_000_000_000,
+        100_000_000,
+        10_000_000,
+        1_000_000,
+        100_000,
+        10_000,
+        1000,
+        100,
+        10,
+        1,
+    ];
+    let (mut number, mut point) = (0_u64, None);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if at < 19 => number = number * 10 + u64::from(byte - b'0'),
+            b'.' if point.is_none() => point = Some(at),
+            _ => return None,
+        }
+    }
+    let scale = SCALES.get(point.map_or(0, |at| digits.len() - at - 1))?;
+    (digits.len() > usize::from(point.is_some())).then(|| i128::from(number) * i128::from(*scale))
+}
+
+fn any_units(digits: &[u8]) -> Option<i128> {
+    let (mut units, mut shift, mut in_fraction, mut any) = (0_i128, i32::from(PLACES), false, false);
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' if units < 10_i128.pow(36) => {
+                units = units * 10 + i128::from(byte - b'0');
+                shift = shift.checked_sub(i32::from(in_fraction))?;
+                any = true;
+            }
+            b'0'..=b'9' if in_fraction => {}
+            b'.' if !in_fraction => in_fraction = true,
+            b'e' | b'E' => {
+                shift = shift.checked_add(str::from_utf8(&digits[at + 1..]).ok()?.parse().ok()?)?;
+                break;
+            }
+            _ => return None,
+        }
+    }
+    let units = match 10_i128.checked_pow(shift.unsigned_abs()) {
+        Some(factor) if shift >= 0 => units.checked_mul(factor)?,
+        Some(divisor) => (units + divisor / 2) / divisor,
+        None if shift < 0 || units == 0 => 0,
+        None => return None,
+    };
+    any.then_some(units)
 }
 
 /// Groups a run of digits by three.
@@ -181,6 +222,8 @@ mod tests {
         assert_eq!(money("0.0000000000005").units(), 1);
         assert_eq!(money("1e-400"), Money::ZERO);
         assert_eq!(money(".5").to_string(), "0.5");
+        assert_eq!(money("9999999.123456789012").units(), 9_999_999_123_456_789_012);
+        assert_eq!(money("999999.123456789012").units(), 999_999_123_456_789_012);
         assert_eq!(money("100").to_string(), "100");
     }
 

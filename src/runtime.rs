@@ -1,16 +1,13 @@
 //! The one async runtime. The program is written as blocking code, and enters it where a library needs it.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::resources;
+
 /// Query plans are deep trees that are walked recursively.
 pub const STACK_BYTES: usize = 16 << 20;
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
 
 #[expect(clippy::expect_used, reason = "a process that cannot start threads can do nothing else")]
 pub fn block_on<F: Future>(work: F) -> F::Output {
@@ -22,22 +19,36 @@ pub fn block_on<F: Future>(work: F) -> F::Output {
             reason = "the other provider adds post-quantum key exchange, at the price of a large C build"
         )]
         rustls::crypto::ring::default_provider().install_default().ok();
-        Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build().expect("threads")
+        let mut builder = Builder::new_multi_thread();
+        builder
+            .worker_threads(resources::threads())
+            .enable_all()
+            .thread_stack_size(STACK_BYTES)
+            .build()
+            .expect("threads")
     });
     runtime.block_on(Box::pin(work))
 }
 
 /// Maps `items` on several threads, keeping their order.
-pub fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = AtomicUsize::new(0);
+pub fn in_parallel<I, R: Send>(items: I, threads: usize, work: impl Fn(I::Item) -> R + Sync) -> Vec<R>
+where
+    I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
+{
+    let items = items.into_iter();
+    let (threads, queue) = (threads.min(items.len()), Mutex::new(items.enumerate()));
     let worker = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        turns.map_while(|at| Some((at, work(items.get(at)?)))).collect::<Vec<_>>()
+        let turns = std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
+        turns.map(|(at, item)| (at, work(item))).collect::<Vec<_>>()
     };
     let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads.min(items.len())).map(|_| scope.spawn(worker)).collect();
-        let finished = workers.into_iter().map(std::thread::ScopedJoinHandle::join);
-        finished.flat_map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker).ok();
+        let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let mut results = worker();
+        for other in others {
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
     });
     results.sort_by_key(|(at, _)| *at);
     results.into_iter().map(|(_, result)| result).collect()

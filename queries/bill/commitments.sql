@@ -10,7 +10,6 @@ with discounts as (
         sum(case when kind <> 'unused_commitment' or capacity_role = 'unused' then cost else 0 end) as used_cost,
         -- Without its fee line, nothing says how much of it went unused.
         sum(case when unused_quantity is null or lacks_amortization then null when kind = 'unused_commitment' then cost else 0 end) as unused_cost,
-        sum(prepaid_cost) as prepaid_cost,
         coalesce(bool_or(is_accelerator and kind = 'unused_commitment' and capacity_role is null), false)
             or sum(case when kind = 'gpu_time' or is_accelerator and capacity_role = 'unused' then cost else 0 end)::double * 2
                 > sum(case when kind <> 'unused_commitment' or capacity_role = 'unused' then cost else 0 end)::double as is_gpu,
@@ -34,9 +33,13 @@ capacity as (
         coalesce(bool_or(is_accelerator), false) as is_gpu,
         min(case when discount_id is null then commitment_start end) as starts_at,
         max(case when discount_id is null then commitment_end end) as ends_at
-    from amortized_lines
+    from adjusted_lines
     where capacity_id is not null and capacity_role is not null
     group by capacity_id
+),
+
+prepaid as (
+    select discount_id, sum(prepaid_cost) as prepaid_cost from adjusted_lines group by discount_id
 ),
 
 block_months as (
@@ -46,7 +49,9 @@ block_months as (
     group by capacity_id
 )
 
-select * from discounts
+select d.*, coalesce(p.prepaid_cost, 0)::decimal(28, 12) as prepaid_cost
+from discounts d
+left join prepaid p on p.discount_id = d.commitment_id
 
 union all by name
 

@@ -1,18 +1,14 @@
 -- Each resource's GPU-hours in the ledger are those that were billed, in every hour of an hourly bill.
 -- Longer spans are cut into days, so a resource that has any is compared over the month.
 
-with billed as (
-    select coalesce(resource_id, '') as resource_id, span_start, gpu_hours,
-        max(span_end - span_start) over (partition by coalesce(resource_id, '')) <= 3600 as is_hourly
-    from gpu_lines
-),
-
-resources as (
-    select distinct resource_id, is_hourly from billed
+with resources as (
+    select coalesce(resource_id, '') as resource_id, max(span_end - span_start) <= 3600 as is_hourly from gpu_lines group by 1
 ),
 
 both_sides as (
-    select resource_id, case when is_hourly then span_start end as hour, gpu_hours as billed, 0::double as handed_out from billed
+    select r.resource_id, case when r.is_hourly then l.span_start end as hour, l.gpu_hours as billed, 0::double as handed_out
+    from resources r
+    join gpu_lines l on r.resource_id = coalesce(l.resource_id, '')
     union all
     select coalesce(l.resource_id, ''), case when r.is_hourly then l.period_start end, 0::double, l.gpu_hours
     from ledger l

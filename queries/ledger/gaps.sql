@@ -9,10 +9,10 @@ with reach as (
 ),
 
 unjoined as (
-    select r.node, sum(r.gpu_share::decimal(28, 12))::double / 12 as gpu_hours
-    from slot_readings r cross join reach
-    where r.machine_id is null and r.slot_start < reached_at
-    group by r.node
+    select unjoined_node as node, sum(unjoined_slots)::double / 12 as gpu_hours
+    from unjoined_hours cross join reach
+    where hour < reached_at
+    group by unjoined_node
     union all
     select node, sum((gpus * (least(ended_at, reached_at) - started_at))::decimal(28, 12))::double / 3600
     from recorded_spans cross join reach

@@ -1,29 +1,10 @@
 -- One row is a part of a line: GPU time by holder and state, and any other line by day.
 -- Each division's remainder goes to its largest part, so that the parts add up to the line exactly.
 
-with gpu_parts as (
-    select
-        l.line_id,
-        s.period_start,
-        least(l.span_end, s.period_start / 86400 * 86400 + 86400) as period_end,
-        s.holder_id,
-        s.state,
-        l.gpu_model,
-        l.gpu_hours * s.share as gpu_hours,
-        s.share,
-        s.share as cost_share,
-        l.cost,
-        l.billed_cost,
-        l.list_cost
-    from gpu_lines l
-    join billed_spans b on b.machine_id = l.machine_id and b.span_start = l.span_start and b.span_end = l.span_end
-    join span_shares s on s.span_id = b.span_id
-),
-
 -- An upfront fee spans its whole term, but belongs to the month that bills it.
-other_lines as (
+with other_lines as (
     select
-        line_id,
+        item_id,
         case when kind = 'unused_commitment' then kind else 'non_gpu' end as state,
         case when usage_end > month_start and usage_start < month_end then greatest(usage_start, month_start) else usage_start end
             / 86400 as first_day,
@@ -42,6 +23,7 @@ other_lines as (
 day_parts as (
     select
         line_id,
+        item_id,
         day * 86400 as period_start,
         day * 86400 + 86400 as period_end,
         state,
@@ -53,8 +35,7 @@ day_parts as (
         list_cost
     from (
         select *, greatest(least(last_day, last_cost_day), first_day) as cost_until, unnest(generate_series(first_day, last_day)) as day
-        from other_lines
-        where last_day > first_day
+        from (select -row_number() over ()::bigint as line_id, * from other_lines where last_day > first_day)
     )
 ),
 
@@ -65,16 +46,15 @@ rounded as (
         (billed_cost::double * share)::decimal(28, 12) as billed_part,
         (list_cost::double * share)::decimal(28, 12) as list_part,
         row_number() over (partition by line_id order by share desc, period_start, holder_id, state) = 1 as is_largest
-    from (select * from gpu_parts union all by name select * from day_parts)
+    from (select * from gpu_parts where share <> 1 union all by name select * from day_parts)
 )
 
 select
-    line_id,
+    item_id,
     period_start,
     period_end,
     holder_id,
     state,
-    gpu_model,
     gpu_hours,
     (cost_part + case when is_largest then cost - sum(cost_part) over line else 0 end)::decimal(28, 12) as cost,
     (billed_part + case when is_largest then billed_cost - sum(billed_part) over line else 0 end)::decimal(28, 12) as billed_cost,
@@ -84,7 +64,13 @@ window line as (partition by line_id)
 
 union all by name
 
-select line_id, first_day * 86400 as period_start, first_day * 86400 + 86400 as period_end, state, 0::double as gpu_hours,
+select item_id, period_start, period_end, holder_id, state, gpu_hours, cost, billed_cost, list_cost
+from gpu_parts
+where share = 1
+
+union all by name
+
+select item_id, first_day * 86400 as period_start, first_day * 86400 + 86400 as period_end, state, 0::double as gpu_hours,
     cost, billed_cost, list_cost
 from other_lines
 where last_day <= first_day

@@ -1,4 +1,4 @@
--- One row is a part and an ownership or sharing rule whose conditions it meets, leaving aside the one on its team.
+-- One row is a holding and an ownership or sharing rule whose conditions it meets, leaving aside the one on its team.
 
 with wanted_tags as (
     select rule_id, count(distinct key) as wanted from rule_tags group by rule_id
@@ -14,8 +14,8 @@ tagged as (
 ),
 
 matches as (
-    select p.part_id, r.rule_id, p.tag_set_id, p.label_set_id
-    from owned_parts p
+    select p.holding_id, r.rule_id, p.tag_set_id, p.label_set_id
+    from holdings p
     join rule_conditions r
         on p.period_start >= r.valid_from and p.period_start < r.valid_until
         and (r.account is null or lower(p.account_id) like r.account)
@@ -31,7 +31,7 @@ matches as (
         and (r.unheld is null or p.state in ('busy', 'idle', 'unmeasured') and r.unheld = (p.run_id is null))
 )
 
-select distinct m.part_id, m.rule_id
+select distinct m.holding_id, m.rule_id
 from matches m
 left join wanted_tags n on n.rule_id = m.rule_id
 left join tagged on_resource on on_resource.rule_id = m.rule_id and on_resource.tag_set_id = m.tag_set_id

@@ -8,7 +8,7 @@ with activity as (
     join series_holders named on named.series_id = s.series_id
     join holders h on h.holder_id = named.holder_id
     union all
-    select run_name, period_start, period_end from owned_parts where run_name is not null
+    select run_name, period_start, period_end from holdings where run_name is not null
 )
 
 select run_name, min(first_at) as first_at, max(last_at) as last_at

@@ -1,4 +1,5 @@
 -- One row is a GPU and holder in a slot, billed or not.
+-- view
 
 select
     r.slot_start,

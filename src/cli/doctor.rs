@@ -45,7 +45,7 @@ struct Subject {
 }
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
-    let config = Config::load(global.config_path(), |_| true)?;
+    let config = global.load_config(|_| true)?;
     let all_work = connections(&config, global.as_of().min(Time::now()))?;
     for (name, _) in config
         .teams

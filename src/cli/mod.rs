@@ -124,12 +124,17 @@ impl Global {
         self.data_dir.clone().unwrap_or_else(|| config.data_dir())
     }
 
+    /// Reads the settings, and holds the process to their limits.
+    fn load_config(&self, needed: impl Fn(&str) -> bool) -> Result<Config> {
+        Config::load(self.config_path(), needed).inspect(|config| crate::resources::set(config.limits()))
+    }
+
     /// The settings, for a command that reads only the published tables. With `--data-dir` there need be none.
     fn config_for_reading(&self) -> Result<Config> {
         if self.config.is_none() && self.data_dir.is_some() && !self.config_path().exists() {
             return Ok(Config::default());
         }
-        Config::load(self.config_path(), |_| false)
+        self.load_config(|_| false)
     }
 
     /// Opens the data folder without making one.

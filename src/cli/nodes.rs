@@ -17,7 +17,7 @@ pub enum Command {
 }
 
 pub fn sync(global: &Global) -> Result<Exit> {
-    let config = Config::load(global.config_path(), |section| matches!(section, "nodes" | "aws"))?;
+    let config = global.load_config(|section| matches!(section, "nodes" | "aws"))?;
     let sources: Vec<_> = config.nodes.iter().filter(|source| source.path.is_none()).collect();
     let path = global.config_path().display();
     ensure!(!sources.is_empty(), Invalid(format!("{path} names no EC2 source; add [[nodes]] with ec2 = true")));

@@ -4,7 +4,6 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Global, summary};
-use crate::config::Config;
 use crate::engine::Reader;
 use crate::pipeline::{Outcome, Pipeline};
 
@@ -16,7 +15,7 @@ pub struct Arguments {
 }
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
-    let config = Config::load(global.config_path(), |section| !(arguments.preview && section == "channels"))?;
+    let config = global.load_config(|section| !(arguments.preview && section == "channels"))?;
     let (lake, state) = super::open(&global.data_dir(&config))?;
     let pipeline = Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() };
     if arguments.preview {

@@ -128,7 +128,10 @@ fn explained(message: &str) -> String {
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
         _ => {
-            return VALUE.replace(message, "text, expected").replace("a sequence", "a list").replace("a map", "a table");
+            return VALUE
+                .replace(message, "text, expected")
+                .replace("a sequence", "a list")
+                .replace("a map", "a table");
         }
     };
     let mut names = message.split('`').skip(1).step_by(2);

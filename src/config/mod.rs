@@ -4,6 +4,7 @@ mod channels;
 mod file;
 mod ownership;
 mod pools;
+mod resources;
 mod sources;
 mod teams;
 mod values;
@@ -43,6 +44,9 @@ pub struct Config {
     pub queries_dir: Option<PathBuf>,
     pub rules_dir: Option<PathBuf>,
     idle_threshold: Option<Scalar<f64>>,
+    memory_limit: Option<Scalar<bytesize::ByteSize>>,
+    threads: Option<Scalar<usize>>,
+    retention: resources::Retention,
     aws: AwsSettings,
     pub bills: Vec<BillSource>,
     pub metrics: Vec<MetricSource>,
@@ -145,6 +149,7 @@ impl Config {
                 "instance_types.{name}: gpus must be from above 0 to 1024"
             );
         }
+        self.validate_resources()?;
         values::validate_each("metrics", &self.metrics, MetricSource::validate)?;
         values::validate_each("jobs", &self.jobs, JobSource::validate)?;
         values::validate_each("nodes", &self.nodes, NodeSource::validate)?;

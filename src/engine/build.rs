@@ -1,5 +1,6 @@
 //! One evaluation of the models over one set of inputs. A model is computed when it is first needed.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,32 +8,51 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit};
 use datafusion::logical_expr::{Expr, cast, ident};
 use datafusion::prelude::DataFrame;
+use datafusion::sql::parser::Statement;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 
+use super::materialize::materialize;
+use super::models::Model;
 use super::session::{Session, plain};
 use super::table::with_text_views;
 use super::{Answer, Models, Table};
-use crate::lake::{Lake, LakeFile, TableWriter, recast, write_scratch};
+use crate::lake::{Lake, LakeFile, TableWriter, recast};
+use crate::resources;
+use crate::runtime::in_parallel;
 
-/// A model with more rows than this goes to disk.
-const ROWS_IN_MEMORY: usize = 200_000;
 const DIFFERENCES_SHOWN: usize = 5;
+
+/// A model's statement, and the tables that it reads.
+type Parsed = (Statement, Vec<String>);
 
 pub struct Build<'a> {
     models: &'a Models,
     lake: &'a Lake,
     session: Session,
     scratch: TempDir,
+    parsed: HashMap<String, Parsed>,
     /// The models that wait for the one being planned.
     waiting: Vec<String>,
+    /// The models that will still be asked for, if the caller has said so.
+    wanted: Option<Vec<String>>,
+    /// The memory that each computed model takes; `None` for a view.
+    held: HashMap<String, Option<usize>>,
 }
 
 impl<'a> Build<'a> {
     pub fn new(models: &'a Models, lake: &'a Lake, inputs: impl IntoIterator<Item = (&'a str, Table)>) -> Result<Self> {
-        let session = Session::new();
+        let scratch = lake.scratch()?;
+        let session = Session::new(Some(scratch.path()))?;
         inputs.into_iter().try_for_each(|(name, table)| session.set(name, table))?;
-        Ok(Self { models, lake, session, scratch: lake.scratch()?, waiting: Vec::new() })
+        let (parsed, held) = Default::default();
+        Ok(Self { models, lake, session, scratch, parsed, waiting: Vec::new(), wanted: None, held })
+    }
+
+    /// Promises that only the checks and these models will be asked for, once each, so that memory can be freed early.
+    pub fn expect<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
+        let checks = self.models.checks().map(str::to_owned);
+        self.wanted = Some(names.into_iter().map(str::to_owned).chain(checks).collect());
     }
 
     /// Fails with the differences if any check returns rows.
@@ -44,24 +64,36 @@ impl<'a> Build<'a> {
                 let cells: Vec<String> = row.iter().map(|(column, value)| format!("{column} = {value}")).collect();
                 differences.push(format!("{name}: {}", cells.join(", ")));
             }
+            self.release(name)?;
         }
         ensure!(differences.is_empty(), "it failed its checks:\n  {}", differences.join("\n  "));
         Ok(())
     }
 
-    /// Writes a model into the lake under `schema`. Returns no file if it has no rows.
-    pub fn store(&mut self, name: &str, schema: &SchemaRef, origin: &str) -> Result<Option<LakeFile>> {
+    /// Writes a model into the lake under `schema`: a file for each thread that had rows.
+    pub fn store(&mut self, name: &str, schema: &SchemaRef, origin: &str) -> Result<Vec<LakeFile>> {
         let schema = with_text_views(schema);
-        let mut writer = TableWriter::new(self.lake, name, schema.clone())?;
-        for batch in self.conformed(name, &schema)? {
-            writer.write(&recast(&batch?, &schema)?)?;
-        }
-        writer.finish(origin)
+        let query = self.conformed(name, &schema)?;
+        let (lake, started) = (self.lake, std::time::Instant::now());
+        let files = self.session.with_spilling(query, |query| {
+            let write = |(number, answer): (usize, Answer)| {
+                let mut writer = TableWriter::new(lake, name, schema.clone())?;
+                for batch in answer {
+                    writer.write(&recast(&batch?, &schema)?)?;
+                }
+                writer.finish(&format!("{origin} {number}"))
+            };
+            let written = in_parallel(Answer::in_parts(query)?.into_iter().enumerate(), usize::MAX, write);
+            written.into_iter().filter_map(Result::transpose).collect()
+        })?;
+        tracing::debug!("storing {name} took {:.0?}", started.elapsed());
+        self.release(name)?;
+        Ok(files)
     }
 
     /// A small model's rows under `schema`.
     pub fn batches(&mut self, name: &str, schema: &SchemaRef) -> Result<Vec<RecordBatch>> {
-        self.conformed(name, schema)?.map(|batch| recast(&batch?, schema)).collect()
+        Answer::of(self.conformed(name, schema)?)?.map(|batch| recast(&batch?, schema)).collect()
     }
 
     /// Answers a query that may read any model.
@@ -71,10 +103,10 @@ impl<'a> Build<'a> {
         Answer::of(self.session.plan(statement, Vec::new())?)
     }
 
-    fn conformed(&mut self, name: &str, schema: &SchemaRef) -> Result<Answer> {
+    fn conformed(&mut self, name: &str, schema: &SchemaRef) -> Result<DataFrame> {
         let columns: Vec<Expr> = schema.fields().iter().map(conformed_column).collect();
         let query = self.table(name)?.select(columns).map_err(plain);
-        Answer::of(query.with_context(|| format!("the model {name} lacks a column that is stored"))?)
+        query.with_context(|| format!("the model {name} lacks a column that is stored"))
     }
 
     fn table(&mut self, name: &str) -> Result<DataFrame> {
@@ -82,39 +114,65 @@ impl<'a> Build<'a> {
         self.session.get(name)
     }
 
+    fn parse(&mut self, name: &str, model: &Model) -> Result<&Parsed> {
+        if !self.parsed.contains_key(name) {
+            let (statement, mut tables) = self.session.parse(&model.sql).with_context(|| model.origin.clone())?;
+            tables.extend(model.slices().map(str::to_owned));
+            self.parsed.insert(name.to_owned(), (statement, tables));
+        }
+        Ok(&self.parsed[name])
+    }
+
     fn compute(&mut self, name: &str) -> Result<()> {
         let Some(model) = self.models.get(name).filter(|_| !self.session.has(name)) else { return Ok(()) };
         if self.waiting.iter().any(|waiting| waiting == name) {
             bail!("{} reads itself, through {}", model.origin, self.waiting.join(", "));
         }
-        let (statement, tables) = self.session.parse(&model.sql).with_context(|| model.origin.clone())?;
+        let (statement, tables) = self.parse(name, model)?.clone();
         self.waiting.push(name.to_owned());
         let inputs = tables.iter().try_for_each(|table| self.compute(table));
         self.waiting.pop();
         inputs?;
 
         let started = std::time::Instant::now();
-        let query = self.session.plan(statement, Vec::new()).with_context(|| model.origin.clone())?;
-        if model.is_view() {
-            return self.session.set_view(name, query);
+        let bytes = self.evaluate(name, model, statement).with_context(|| model.origin.clone())?;
+        if let Some(bytes) = bytes {
+            tracing::debug!("{name} took {:.0?}, and holds {} MiB", started.elapsed(), bytes >> 20);
         }
-        let table = Answer::of(query).and_then(|answer| self.materialize(name, answer));
-        tracing::debug!("{name} took {:.0?}", started.elapsed());
-        self.session.set(name, table.with_context(|| model.origin.clone())?)
+        self.held.insert(name.to_owned(), bytes);
+        self.free_unneeded()
     }
 
-    fn materialize(&self, name: &str, mut answer: Answer) -> Result<Table> {
-        let schema = with_text_views(&answer.schema());
-        let (mut held, mut rows) = (Vec::new(), 0);
-        while rows <= ROWS_IN_MEMORY {
-            let Some(batch) = answer.next().transpose()? else { return Ok(Table::Rows(schema, held)) };
-            rows += batch.num_rows();
-            held.push(batch);
+    /// Returns the memory that the result takes, unless it is a view.
+    fn evaluate(&self, name: &str, model: &Model, statement: Statement) -> Result<Option<usize>> {
+        let query = self.session.plan(statement, Vec::new())?;
+        if model.is_view() {
+            return self.session.set_view(name, query).map(|()| None);
         }
-        let path = self.scratch.path().join(format!("{name}.parquet"));
-        let batches = held.into_iter().map(Ok).chain(answer).map(|batch| recast(&batch?, &schema));
-        write_scratch(&path, schema.clone(), batches)?;
-        Ok(Table::Files(schema, vec![path]))
+        let slices = model.slices().map(|slices| Answer::of(self.session.get(slices)?)?.parameters()).transpose()?;
+        let room = resources::bytes_for_models().saturating_sub(self.held.values().flatten().sum());
+        let (table, bytes) = self.session.with_spilling(query, |query| {
+            materialize(&query, slices.as_deref(), room, &self.scratch.path().join(name))
+        })?;
+        self.session.set(name, table).map(|()| Some(bytes))
+    }
+
+    fn release(&mut self, name: &str) -> Result<()> {
+        self.wanted.iter_mut().for_each(|wanted| wanted.retain(|other| other != name));
+        self.free_unneeded()
+    }
+
+    fn free_unneeded(&mut self) -> Result<()> {
+        let Some(mut unvisited) = self.wanted.clone() else { return Ok(()) };
+        let mut needed = HashSet::new();
+        while let Some(name) = unvisited.pop() {
+            let is_computed = matches!(self.held.get(&name), Some(Some(_)));
+            if let Some(model) = self.models.get(&name).filter(|_| !is_computed && !needed.contains(&name)) {
+                unvisited.extend(self.parse(&name, model)?.1.iter().cloned());
+            }
+            needed.insert(name);
+        }
+        self.held.extract_if(|name, _| !needed.contains(name)).try_for_each(|(name, _)| self.session.remove(&name))
     }
 }
 

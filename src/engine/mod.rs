@@ -1,15 +1,17 @@
 //! DataFusion: runs the models of `queries/` in dependency order, and answers read-only SQL over what they published.
 
+mod answer;
 mod build;
+mod materialize;
 mod models;
 mod published;
 mod reader;
 mod session;
 mod table;
 
+pub use answer::{Answer, Parameters};
 pub use build::Build;
 pub use models::{Models, built_in};
 pub use published::{PublishedTable, published_schema, published_tables};
 pub use reader::Reader;
-pub use session::{Answer, Parameters};
 pub use table::Table;

@@ -33,6 +33,11 @@ impl Model {
     pub fn is_view(&self) -> bool {
         self.sql.lines().any(|line| line.trim() == "-- view")
     }
+
+    /// The model for each of whose rows this one is computed, with that row's columns as its parameters.
+    pub fn slices(&self) -> Option<&str> {
+        self.sql.lines().find_map(|line| line.trim().strip_prefix("-- for each row of "))
+    }
 }
 
 /// By the name of the file.

@@ -26,7 +26,7 @@ impl<'a> Reader<'a> {
         // The lock comes first, so that no file on the list can be collected.
         let reading = lake.lock_for_reading()?;
         let (files, tables) = (state.files()?, published_tables()?);
-        Ok(Self { lake, state, files, tables, session: Session::new(), _reading: reading })
+        Ok(Self { lake, state, files, tables, session: Session::new(None)?, _reading: reading })
     }
 
     pub fn query(&self, sql: &str, parameters: Parameters) -> Result<Answer> {

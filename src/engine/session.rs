@@ -1,60 +1,88 @@
-//! A DataFusion context that can only read, and the answers that it gives.
+//! A DataFusion context that can only read, within the memory limit.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::json::WriterBuilder;
-use datafusion::arrow::json::writer::JsonArray;
+use bytesize::ByteSize;
 use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
-use datafusion::scalar::ScalarValue;
 use datafusion::sql::parser::Statement;
-use futures::StreamExt;
-use serde::de::DeserializeOwned;
 
-use super::Table;
-use crate::runtime::{block_on, cores};
+use super::{Parameters, Table};
+use crate::resources;
+use crate::runtime::block_on;
 
-/// The values of a query's `$name`s.
-pub type Parameters = Vec<(String, ScalarValue)>;
-
-pub(super) struct Session(SessionContext);
+pub(super) struct Session {
+    context: SessionContext,
+    scratch: Option<PathBuf>,
+}
 
 impl Session {
-    pub fn new() -> Self {
-        let config = SessionConfig::new().with_target_partitions(cores());
-        Self(SessionContext::new_with_config(config))
+    /// Queries spill into `scratch`, or else into the system's temporary folder.
+    pub fn new(scratch: Option<&Path>) -> Result<Self> {
+        let mut config = SessionConfig::new().with_target_partitions(resources::threads());
+        let options = config.options_mut();
+        // One shared hash table is cheaper than dealing out the rows of the join's larger side.
+        options.optimizer.hash_join_single_partition_threshold = resources::bytes_for_a_query() / 4;
+        options.optimizer.hash_join_single_partition_threshold_rows = resources::bytes_for_a_query() / 1024;
+        // Keys are hashes, so a join's bounds on them would rule nothing out.
+        options.optimizer.enable_join_dynamic_filter_pushdown = false;
+        options.execution.sort_spill_reservation_bytes = resources::bytes_for_a_query() / 64 / resources::threads();
+        let runtime = runtime(GreedyMemoryPool::new(resources::bytes_for_a_query()), scratch)?;
+        Ok(Self { context: SessionContext::new_with_config_rt(config, runtime), scratch: scratch.map(Path::to_owned) })
+    }
+
+    /// Hash joins cannot spill. If `run` lacks memory, it is given the query again with joins that sort.
+    pub fn with_spilling<T>(&self, query: DataFrame, run: impl Fn(DataFrame) -> Result<T>) -> Result<T> {
+        match run(query.clone()) {
+            Err(error) if error.is::<OutOfMemory>() => tracing::debug!("{error}; trying again with joins that spill"),
+            outcome => return outcome,
+        }
+        let (state, plan) = query.into_parts();
+        let mut config = state.config().clone().with_batch_size(1024).with_target_partitions(2);
+        config.options_mut().optimizer.prefer_hash_join = false;
+        let runtime = runtime(FairSpillPool::new(resources::bytes_for_a_query()), self.scratch.as_deref())?;
+        let state = SessionStateBuilder::new_from_existing(state).with_config(config).with_runtime_env(runtime);
+        run(DataFrame::new(state.build(), plan))
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.0.table_exist(name).unwrap_or(false)
+        self.context.table_exist(name).unwrap_or(false)
     }
 
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
-        self.0.register_table(name, table.provider()?)?;
+        self.context.register_table(name, table.provider()?)?;
         Ok(())
     }
 
     pub fn set_view(&self, name: &str, view: DataFrame) -> Result<()> {
-        self.0.register_table(name, view.into_view())?;
+        self.context.register_table(name, view.into_view())?;
+        Ok(())
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.context.deregister_table(name)?;
         Ok(())
     }
 
     pub fn get(&self, name: &str) -> Result<DataFrame> {
-        block_on(self.0.table(name)).map_err(plain)
+        block_on(self.context.table(name)).map_err(plain)
     }
 
     /// The statement, and the names of the tables that it reads.
     pub fn parse(&self, sql: &str) -> Result<(Statement, Vec<String>)> {
-        let state = self.0.state();
+        let state = self.context.state();
         let statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect).map_err(plain)?;
         let tables = state.resolve_table_references(&statement).map_err(plain)?;
         Ok((statement, tables.iter().map(|table| table.table().to_owned()).collect()))
     }
 
     pub fn plan(&self, statement: Statement, parameters: Parameters) -> Result<DataFrame> {
-        let state = self.0.state();
+        let state = self.context.state();
         let plan = block_on(state.statement_to_plan(statement)).map_err(plain)?;
         let only_queries = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
         only_queries.verify_plan(&plan).map_err(|_| anyhow!("only queries can be run: the tables are read-only"))?;
@@ -63,47 +91,31 @@ impl Session {
     }
 }
 
+fn runtime(memory: impl MemoryPool + 'static, scratch: Option<&Path>) -> Result<Arc<RuntimeEnv>> {
+    let folder = scratch.map_or_else(std::env::temp_dir, Path::to_owned);
+    Ok(RuntimeEnvBuilder::new().with_memory_pool(Arc::new(memory)).with_temp_file_path(folder).build_arc()?)
+}
+
+#[derive(Debug)]
+struct OutOfMemory;
+
+impl std::fmt::Display for OutOfMemory {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let limit = ByteSize::b(resources::memory_bytes() as u64);
+        write!(out, "a query needs more memory than the memory_limit of {limit} allows; raise that setting")
+    }
+}
+
+impl std::error::Error for OutOfMemory {}
+
 /// DataFusion's errors repeat their cause, which a chain of causes would then show twice.
 #[expect(clippy::needless_pass_by_value, reason = "for map_err")]
 pub(super) fn plain(error: DataFusionError) -> anyhow::Error {
-    anyhow!(error.find_root().strip_backtrace())
-}
-
-/// A query's rows, as they are computed.
-pub struct Answer(SendableRecordBatchStream);
-
-impl Answer {
-    pub(super) fn of(query: DataFrame) -> Result<Self> {
-        Ok(Self(block_on(query.execute_stream()).map_err(plain)?))
-    }
-
-    pub fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-
-    /// Writes one array of objects.
-    pub fn write_json(self, out: impl std::io::Write) -> Result<()> {
-        let writer =
-            WriterBuilder::new().with_explicit_nulls(true).with_timestamp_format("%Y-%m-%dT%H:%M:%S%.fZ".into());
-        let mut writer = writer.build::<_, JsonArray>(out);
-        for batch in self {
-            writer.write(&batch?)?;
+    match error.find_root() {
+        DataFusionError::ResourcesExhausted(detail) => {
+            tracing::debug!("{detail}");
+            OutOfMemory.into()
         }
-        Ok(writer.finish()?)
-    }
-
-    /// For showing to people: amounts pass through a float.
-    pub fn rows<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        let mut json = Vec::new();
-        self.write_json(&mut json)?;
-        Ok(serde_json::from_slice(&json)?)
-    }
-}
-
-impl Iterator for Answer {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        block_on(self.0.next()).map(|batch| batch.map_err(plain))
+        root => anyhow!(root.strip_backtrace()),
     }
 }

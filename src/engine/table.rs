@@ -7,9 +7,10 @@ use anyhow::{Result, anyhow};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::MemTable;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
+use datafusion::datasource::{MemTable, ViewTable};
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
 
 use crate::lake::{Lake, LakeFile, recast};
 
@@ -38,6 +39,12 @@ impl Table {
                     .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())))
                     .with_schema(with_text_views(&schema));
                 Ok(Arc::new(ListingTable::try_new(config)?))
+            }
+            // As an empty plan, which lets the optimizer drop the joins to it.
+            Self::Rows(schema, batches) if batches.iter().all(|batch| batch.num_rows() == 0) => {
+                let schema = Arc::new(with_text_views(&schema).try_into()?);
+                let plan = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema });
+                Ok(Arc::new(ViewTable::new(plan, None)))
             }
             Self::Rows(schema, batches) => {
                 let schema = with_text_views(&schema);

@@ -8,7 +8,8 @@ use super::{Ingest, Report};
 use crate::config::AwsSettings;
 use crate::digest::Digest;
 use crate::progress;
-use crate::runtime::{cores, in_parallel};
+use crate::resources;
+use crate::runtime::in_parallel;
 use crate::state::{Skipped, State};
 use crate::text::counted;
 
@@ -77,7 +78,7 @@ impl Files<'_> {
         let bar = progress::step(format!("Reading {} of {}", counted(changed.len(), "file"), self.kind), changed.len());
         let mut receipts = Vec::new();
         // A few files at a time, so that memory does not grow with the folder.
-        for objects in changed.chunks(cores().min(8)) {
+        for objects in changed.chunks(resources::readers()) {
             let results = in_parallel(objects, objects.len(), |object| {
                 let (mut rows, mut skipped) = (T::default(), Skipped::default());
                 stream::each_text(&store, object, |text| read(text, &mut rows, &mut skipped))

@@ -1,5 +1,6 @@
 //! Outside formats into the lake. A source that cannot be read is reported, and the others go on.
 
+mod ahead;
 mod bills;
 mod changed;
 mod jobs;
@@ -8,6 +9,7 @@ mod machines;
 pub mod nodes;
 mod numbers;
 pub mod probe;
+mod records;
 mod store;
 mod stream;
 mod table;

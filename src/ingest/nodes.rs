@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::changed::Files;
 use super::machines::machine_id;
 use super::stream::Text;
-use super::table::{Header, Records, position};
+use super::table::{Header, position};
 use super::{Ingest, Report};
 use crate::aws::ec2;
 use crate::config::NodeSource;
@@ -70,7 +70,7 @@ pub(super) fn read_map(
         ensure!(span.end.is_none_or(|end| end >= span.start), "it ends before it starts");
         Ok(span)
     };
-    Records::each_row(text, &header, |line, cells| {
+    header.each_row(text, |line, cells| {
         match span(cells) {
             Ok(span) => spans.push(span),
             Err(error) if error.is::<AmbiguousDate>() => return Err(error.context(format!("line {line}"))),

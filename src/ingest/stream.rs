@@ -7,6 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 
+use super::ahead::read_ahead;
 use super::store::{Object, Store};
 use crate::{limits, text};
 
@@ -78,7 +79,9 @@ pub fn each_text(store: &Store, object: &Object, mut each: impl FnMut(Text<'_>) 
     let mut source = BufReader::with_capacity(BUFFER_BYTES, store.reader(object)?);
     let expansion = Expansion { packed_bytes: object.size, unpacked_bytes: Rc::default() };
     match source.fill_buf()? {
-        [0x1F, 0x8B, ..] => each(Text::new(&object.name, expansion.limit(MultiGzDecoder::new(source)))?),
+        [0x1F, 0x8B, ..] => read_ahead(MultiGzDecoder::new(source), |unpacked| {
+            each(Text::new(&object.name, expansion.limit(unpacked))?)
+        }),
         [b'P', b'K', 3 | 5, 4 | 6, ..] => {
             // An archive's index is at its end, so it is unpacked from a copy on disk.
             let mut copy = tempfile::tempfile()?;

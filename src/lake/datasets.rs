@@ -14,16 +14,22 @@ impl Dataset {
     }
 }
 
-/// A bill line, or a day's sum of like lines that cannot be GPU time. Amounts are as the vendor gave them.
-pub const BILL_LINES: Dataset = Dataset {
-    name: "bill_lines",
-    columns: "payer_id text, billing_period text, is_focus bool, line_count int, tag_set_id int,
-        usage_start int, usage_end int, commitment_start int, commitment_end int,
+/// The text and tags that bill lines share. Several files may hold the same item.
+pub const BILL_ITEMS: Dataset = Dataset {
+    name: "bill_items",
+    columns: "item_id int, payer_id text, billing_period text, is_focus bool, has_usage bool, tag_set_id int,
+        commitment_start int, commitment_end int,
         instance_type text, is_accelerator bool, stated_gpus float, region text, account_id text,
         invoice_id text, billing_entity text, line_type text, service text, usage_type text, operation text,
         resource_id text, description text, reservation_arn text, savings_plan_arn text,
         capacity_id text, capacity_status text, capacity_type text, parent_resource_id text,
-        focus_commitment_id text, focus_commitment_status text, focus_commitment_type text, focus_pricing text,
+        focus_commitment_id text, focus_commitment_status text, focus_commitment_type text, focus_pricing text",
+};
+
+/// A bill line, or a day's sum of an item's lines that cannot be GPU time. Amounts are as the vendor gave them.
+pub const BILL_LINES: Dataset = Dataset {
+    name: "bill_lines",
+    columns: "item_id int, line_count int, usage_start int, usage_end int,
         usage_amount money, unblended_cost money, net_unblended_cost money, list_cost money, focus_effective_cost money,
         reservation_effective_cost money, reservation_net_effective_cost money,
         reservation_unused_upfront money, reservation_net_unused_upfront money,
@@ -116,6 +122,15 @@ pub const RUN_MONTHS: Dataset = Dataset {
     columns: "billing_period text, run_id text, team text, owner text, project text, workload text, first_at int, last_at int,
         gpu_hours money, cost money, gpu_cost money, idle_cost money, unmeasured_cost money",
 };
+
+pub const HOURLY_ROLLUP: Dataset = Dataset {
+    name: "hourly_rollup",
+    columns: "machine_id text, hour int, holder_key text, run_name text, held_us float, busy_us float, idle_us float,
+        unheld_busy_us float, unheld_idle_us float, unjoined_node text, unjoined_slots money",
+};
+
+/// The rollup of a month whose samples have aged out, which takes their place.
+pub const AGED_ROLLUP: Dataset = Dataset { name: "aged_rollup", ..HOURLY_ROLLUP };
 
 pub const RUN_ACTIVITY: Dataset = Dataset { name: "run_activity", columns: "run_name text, first_at int, last_at int" };
 

@@ -1,14 +1,15 @@
 //! Writing Parquet: durably into the lake, or quickly into a scratch folder.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::basic::{Compression, Encoding, ZstdLevel};
-use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::parquet::errors::ParquetError;
+use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use datafusion::parquet::schema::types::ColumnPath;
 use sha2::{Digest as _, Sha256};
 use tempfile::TempDir;
@@ -29,14 +30,43 @@ struct Hashing {
 }
 
 impl Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.file.write(bytes)?;
         self.hash.update(&bytes[..written]);
         Ok(written)
     }
 
-    fn flush(&mut self) -> std::io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
+    }
+}
+
+/// Statistics are kept only where queries prune by them: on times and months.
+fn properties(schema: &Schema, compression: Compression) -> WriterPropertiesBuilder {
+    let mut properties = WriterProperties::builder()
+        .set_compression(compression)
+        .set_max_row_group_row_count(Some(GROUP_ROWS))
+        .set_statistics_enabled(EnabledStatistics::None);
+    for field in schema.fields() {
+        let column = ColumnPath::from(field.name().as_str());
+        match (field.name().as_str(), field.data_type()) {
+            ("billing_period" | "slot_start", _) | (_, DataType::Timestamp(..)) => {
+                properties = properties.set_column_statistics_enabled(column, EnabledStatistics::Chunk);
+            }
+            (_, DataType::Decimal128(..)) => properties = properties.set_column_dictionary_enabled(column, false),
+            _ => {}
+        }
+    }
+    properties
+}
+
+/// Says what to do about a full disk, whichever layer met it.
+fn unwritten(error: impl Into<ParquetError>) -> anyhow::Error {
+    match error.into() {
+        ParquetError::External(cause) if cause.is::<io::Error>() => {
+            anyhow!("cannot write to the data folder: {cause}; free some space on its disk, or check its permissions")
+        }
+        other => other.into(),
     }
 }
 
@@ -51,21 +81,21 @@ pub struct TableWriter {
 impl TableWriter {
     pub fn new(lake: &Lake, dataset: &str, schema: SchemaRef) -> Result<Self> {
         let sample_times = ColumnPath::new(["seconds", "list", "item"].map(str::to_owned).into());
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(GROUP_ROWS))
+        let properties = properties(&schema, Compression::ZSTD(ZstdLevel::default()))
             .set_column_dictionary_enabled(sample_times.clone(), false)
             .set_column_encoding(sample_times, Encoding::DELTA_BINARY_PACKED);
         let draft = lake.scratch()?;
-        let file =
-            Hashing { file: BufWriter::new(fs_err::File::create(draft.path().join("draft"))?), hash: Sha256::new() };
+        let file = Hashing {
+            file: BufWriter::new(fs_err::File::create(draft.path().join("draft")).map_err(unwritten)?),
+            hash: Sha256::new(),
+        };
         let parquet = ArrowWriter::try_new(file, schema, Some(properties.build()))?;
         Ok(Self { parquet, draft, folder: lake.root.join(dataset), dataset: dataset.to_owned(), rows: 0 })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.rows += batch.num_rows();
-        Ok(self.parquet.write(batch)?)
+        self.parquet.write(batch).map_err(unwritten)
     }
 
     /// Puts the file in the lake, unless it has no rows. Files with the same rows need different `origin`s to stay two.
@@ -73,9 +103,8 @@ impl TableWriter {
         if self.rows == 0 {
             return Ok(None);
         }
-        let Hashing { mut file, hash } = self.parquet.into_inner()?;
-        file.flush()?;
-        file.get_ref().sync_all()?;
+        let Hashing { mut file, hash } = self.parquet.into_inner().map_err(unwritten)?;
+        file.flush().and_then(|()| file.get_ref().sync_all()).map_err(unwritten)?;
         let name =
             format!("{}-{}.parquet", hex::encode(&hash.finalize()[..16]), &Digest::of([origin]).fingerprint()[..12]);
         fs_err::create_dir_all(&self.folder)?;
@@ -119,21 +148,12 @@ impl RowWriter {
     }
 }
 
-/// Writes batches that live only as long as one run. Returns the number of rows.
-pub fn write_scratch(
-    path: &Path,
-    schema: SchemaRef,
-    batches: impl Iterator<Item = Result<RecordBatch>>,
-) -> Result<usize> {
-    let properties =
-        WriterProperties::builder().set_compression(Compression::SNAPPY).set_max_row_group_row_count(Some(GROUP_ROWS));
-    let mut writer = ArrowWriter::try_new(fs_err::File::create(path)?, schema, Some(properties.build()))?;
-    let mut rows = 0;
+/// Writes batches that live only as long as one run.
+pub fn write_scratch(path: &Path, schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<()> {
+    let properties = properties(&schema, Compression::SNAPPY).build();
+    let mut writer = ArrowWriter::try_new(fs_err::File::create(path).map_err(unwritten)?, schema, Some(properties))?;
     for batch in batches {
-        let batch = batch?;
-        rows += batch.num_rows();
-        writer.write(&batch).with_context(|| format!("cannot write {}", path.display()))?;
+        writer.write(&batch?).map_err(unwritten)?;
     }
-    writer.close()?;
-    Ok(rows)
+    writer.close().map(drop).map_err(unwritten)
 }

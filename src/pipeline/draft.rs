@@ -70,6 +70,10 @@ impl<'a> Draft<'a> {
         self.months.keys().copied().collect()
     }
 
+    pub fn has_failed(&self, month: Month) -> bool {
+        self.failures.contains_key(&month)
+    }
+
     pub fn currency(&self) -> &str {
         &self.shared.currency
     }
@@ -159,8 +163,8 @@ impl<'a> Draft<'a> {
             }
             let mut build = inputs.build()?;
             let store = |dataset: &Dataset| {
-                let file = build.store(dataset.name, &dataset.schema()?, &month.to_string())?;
-                anyhow::Ok(Partition::of_month(dataset.name, month, file))
+                let files = build.store(dataset.name, &dataset.schema()?, &month.to_string())?;
+                anyhow::Ok(Partition::of_month(dataset.name, month, files))
             };
             match [&datasets::CAPACITY_DAYS, &datasets::CAPACITY_TAGS].map(store).into_iter().collect() {
                 Ok(partitions) => self.derived.push(Derived { mark, fingerprint, partitions }),
@@ -265,6 +269,6 @@ fn mark_of(month: Month) -> String {
     format!("month {month}")
 }
 
-fn whole(dataset: &str, file: Option<LakeFile>) -> Partition {
-    Partition::new(dataset, "all", file, (Time::EARLIEST, Time::LATEST))
+fn whole(dataset: &str, files: Vec<LakeFile>) -> Partition {
+    Partition::new(dataset, "all", files, (Time::EARLIEST, Time::LATEST))
 }

@@ -4,6 +4,7 @@ mod bills;
 mod draft;
 mod month;
 mod ownership;
+mod retention;
 mod settings;
 mod survey;
 
@@ -50,6 +51,10 @@ impl Pipeline<'_> {
         let mut outcome = self.compute(|draft| {
             let restated = draft.restatements()?;
             draft.publish()?;
+            // Slots that stay a night longer harm no figure.
+            if let Err(error) = retention::age_out(self, |month| !draft.has_failed(month)) {
+                tracing::warn!("cannot age out old slots: {error:#}");
+            }
             Ok(restated)
         });
         // Whatever became of the new figures, the published ones are still judged, and old alerts still go out.

@@ -18,7 +18,8 @@ use crate::time::{DAY, Month, Time};
 
 /// The published tables that are stored month by month.
 pub const MONTHLY: [&str; 8] = ["ledger", "commitments", "team_costs", "months", "gaps", "tags", "jobs", "gpu_slots"];
-const KEPT: [&Dataset; 3] = [&datasets::TEAM_DAYS, &datasets::RUN_MONTHS, &datasets::RUN_ACTIVITY];
+const KEPT: [&Dataset; 4] =
+    [&datasets::HOURLY_ROLLUP, &datasets::TEAM_DAYS, &datasets::RUN_MONTHS, &datasets::RUN_ACTIVITY];
 
 /// What a month was computed from. The parts are apart so that a restatement can name its cause.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -75,6 +76,7 @@ impl<'a> Shared<'a> {
         let bills = || self.bills.iter().filter(|bill| bill.month == month);
         let mut inputs = self.inputs();
         inputs.rows("bills", bills::table(bills(), self.pipeline.as_of)?)?;
+        inputs.dataset(&datasets::BILL_ITEMS, &bills().flat_map(Bill::item_files).collect::<Vec<_>>())?;
         inputs.dataset(&datasets::BILL_LINES, &bills().flat_map(Bill::line_files).collect::<Vec<_>>())?;
         inputs
             .dataset(&datasets::BILL_TAGS, &bills().flat_map(Bill::tag_files).chain(more_tags).collect::<Vec<_>>())?;
@@ -97,7 +99,8 @@ impl<'a> Shared<'a> {
         inputs.rows(datasets::BLOCK_DAYS.name, block_days)?;
         let bill = inputs.take_fingerprint();
 
-        for dataset in [&datasets::GPU_SERIES, &datasets::GPU_READINGS, &datasets::POD_REQUESTS] {
+        for dataset in [&datasets::GPU_SERIES, &datasets::GPU_READINGS, &datasets::AGED_ROLLUP, &datasets::POD_REQUESTS]
+        {
             inputs.dataset(dataset, &files.overlapping(dataset.name, start, end))?;
         }
         // What was seen on the days around the month still says whose a pod or a node was.
@@ -185,6 +188,8 @@ pub fn compute(
     inputs.dataset_as("previous_team_days", &datasets::TEAM_DAYS, &published.of(datasets::TEAM_DAYS.name, &period))?;
 
     let mut build = inputs.build()?;
+    let restatements = previous.map(|_| "restatements");
+    build.expect(MONTHLY.into_iter().chain(KEPT.map(|dataset| dataset.name)).chain(restatements));
     build.check()?;
     let mut partitions = Vec::new();
     let schemas = MONTHLY.map(|name| (name, published_schema(name))).into_iter();
@@ -194,8 +199,8 @@ pub fn compute(
     if previous.is_some() {
         // Restatements are history, so each recomputation adds a partition.
         let key = format!("{period} {}", published.partitions("restatements").count());
-        let file = build.store("restatements", &published_schema("restatements")?, &key)?;
-        partitions.push(Partition::new("restatements", &key, file, (month.start(), month.end())));
+        let files = build.store("restatements", &published_schema("restatements")?, &key)?;
+        partitions.push(Partition::new("restatements", &key, files, (month.start(), month.end())));
     }
     Ok(Computed { fingerprint, partitions })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Partition, State};
 use crate::lake::LakeFile;
-use crate::lake::datasets::{BILL_LINES, BILL_TAGS};
+use crate::lake::datasets::{BILL_ITEMS, BILL_LINES, BILL_TAGS};
 use crate::money::Money;
 use crate::time::{Month, Time};
 
@@ -27,6 +27,7 @@ pub struct BillPart {
     pub version: String,
     /// How many parts the file has in all, since it can be reused only if every one is still stored.
     pub parts_in_object: usize,
+    pub items: Option<LakeFile>,
     pub lines: Option<LakeFile>,
     pub tags: Option<LakeFile>,
     pub totals: BillTotals,
@@ -81,6 +82,10 @@ impl Bill {
         sum
     }
 
+    pub fn item_files(&self) -> impl Iterator<Item = LakeFile> {
+        self.parts.iter().filter_map(|part| part.items.clone())
+    }
+
     pub fn line_files(&self) -> impl Iterator<Item = LakeFile> {
         self.parts.iter().filter_map(|part| part.lines.clone())
     }
@@ -108,6 +113,7 @@ impl State {
             )?;
         }
         let key = format!("{period} {}", bill.payer);
+        self.replace_files(&Partition::new(BILL_ITEMS.name, &key, bill.item_files(), span))?;
         self.replace_files(&Partition::new(BILL_LINES.name, &key, bill.line_files(), span))?;
         self.replace_files(&Partition::new(BILL_TAGS.name, &key, bill.tag_files(), span))
     }

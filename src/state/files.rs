@@ -29,8 +29,8 @@ impl Partition {
         Self { dataset: dataset.to_owned(), key: key.to_owned(), files: files.into_iter().collect(), first_at, last_at }
     }
 
-    pub fn of_month(dataset: &str, month: Month, file: Option<LakeFile>) -> Self {
-        Self::new(dataset, &month.to_string(), file, (month.start(), month.end()))
+    pub fn of_month(dataset: &str, month: Month, files: Vec<LakeFile>) -> Self {
+        Self::new(dataset, &month.to_string(), files, (month.start(), month.end()))
     }
 }
 

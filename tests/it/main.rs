@@ -18,6 +18,7 @@
 mod adds_up;
 mod bad_input;
 mod bill_shapes;
+mod commands;
 mod commitments;
 mod deliveries;
 mod faults;
@@ -30,4 +31,3 @@ mod saved_input;
 mod servers;
 mod states;
 mod support;
-mod commands;

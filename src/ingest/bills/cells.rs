@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::dates::DateStyle;
@@ -11,6 +12,8 @@ use crate::ingest::numbers::Amounts;
 use crate::money::Money;
 use crate::text::quoted;
 use crate::time::Time;
+
+const TIMES_REMEMBERED: usize = 10_000;
 
 pub trait Row {
     /// Appends bytes that are equal for two rows only if their cells in this column are.
@@ -34,7 +37,9 @@ pub trait Row {
 /// Reads the amounts and times that a file gives as text.
 pub struct Parser {
     pub amounts: Amounts,
-    pub dates: DateStyle,
+    dates: DateStyle,
+    /// A month has a few hundred, which every resource repeats.
+    times: HashMap<String, Time>,
 }
 
 /// FOCUS files write their nulls out.
@@ -43,6 +48,10 @@ pub fn is_null(text: &str) -> bool {
 }
 
 impl Parser {
+    pub fn new(dates: DateStyle) -> Self {
+        Self { amounts: Amounts::default(), dates, times: HashMap::default() }
+    }
+
     pub fn amount(&mut self, text: &str) -> Result<Option<Money>> {
         if is_null(text) {
             return Ok(None);
@@ -50,8 +59,18 @@ impl Parser {
         self.amounts.parse(text).map(Some).with_context(|| not_an_amount(&quoted(text)))
     }
 
-    pub fn time(&self, text: &str) -> Result<Option<Time>> {
-        (!is_null(text)).then(|| self.dates.parse(text)).transpose()
+    pub fn time(&mut self, text: &str) -> Result<Option<Time>> {
+        if is_null(text) {
+            return Ok(None);
+        }
+        if let Some(time) = self.times.get(text) {
+            return Ok(Some(*time));
+        }
+        let time = self.dates.parse(text)?;
+        if self.times.len() < TIMES_REMEMBERED {
+            self.times.insert(text.to_owned(), time);
+        }
+        Ok(Some(time))
     }
 }
 

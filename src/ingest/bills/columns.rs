@@ -1,5 +1,7 @@
 //! The vendors' column names. Each is listed as `column_key` spells it, which covers every format's own spelling.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 
 use crate::ingest::table::position;
@@ -23,7 +25,7 @@ macro_rules! fields {
 }
 
 fields! {
-    /// Those from `Region` on are in the order of `BILL_LINES`.
+    /// Those from `Region` on are in the order of `BILL_ITEMS`.
     Word {
         Payer: "billpayeraccountid" | "billingaccountid",
         Currency: "lineitemcurrencycode" | "billingcurrency",
@@ -57,8 +59,14 @@ fields! {
         PeriodStart: "billbillingperiodstartdate" | "billingperiodstart",
         UsageStart: "lineitemusagestartdate" | "chargeperiodstart",
         UsageEnd: "lineitemusageenddate" | "chargeperiodend",
-        CommitmentStart: "reservationstarttime" | "savingsplanstarttime",
-        CommitmentEnd: "reservationendtime" | "savingsplanendtime",
+    }
+}
+
+fields! {
+    /// Of the line's commitment.
+    Term {
+        Start: "reservationstarttime" | "savingsplanstarttime",
+        End: "reservationendtime" | "savingsplanendtime",
     }
 }
 
@@ -141,10 +149,12 @@ pub struct Layout {
     pub is_focus: bool,
     pub words: Vec<(Word, usize)>,
     pub moments: Vec<(Moment, usize)>,
+    pub term: Vec<(Term, usize)>,
     pub amounts: Vec<(Amount, usize)>,
     pub tags: Vec<(TagColumn, usize)>,
     /// CUR 2.0's map of product attributes.
     pub product: Option<usize>,
+    pub has_region: bool,
 }
 
 /// Whether a file with these columns is meant as a bill, even if it then lacks one that is needed.
@@ -182,9 +192,11 @@ impl Layout {
             is_focus: has(&["billedcost"]) && !has(&["lineitemunblendedcost"]),
             words: find(&Word::ALL, Word::keys, keys),
             moments: find(&Moment::ALL, Moment::keys, keys),
+            term: find(&Term::ALL, Term::keys, keys),
             amounts: find(&Amount::ALL, Amount::keys, keys),
             tags: tags.collect(),
             product: position(keys, &["product"]),
+            has_region: has(Word::Region.keys()),
         })
     }
 
@@ -202,7 +214,16 @@ impl Layout {
         }
     }
 
-    pub fn has(&self, word: Word) -> bool {
-        self.words.iter().any(|(found, _)| *found == word)
+    /// The columns whose cells are the same in all lines of one subject.
+    pub fn subject_columns(&self) -> impl Iterator<Item = usize> {
+        let words = self.words.iter().map(|found| found.1).chain(self.term.iter().map(|found| found.1));
+        words.chain(self.tags.iter().map(|found| found.1)).chain(self.product.filter(|_| !self.has_region))
+    }
+
+    /// Every column that is read, in order.
+    pub fn needed_columns(&self) -> Vec<usize> {
+        let numbers = self.moments.iter().map(|found| found.1).chain(self.amounts.iter().map(|found| found.1));
+        let needed: BTreeSet<usize> = self.subject_columns().chain(self.product).chain(numbers).collect();
+        needed.into_iter().collect()
     }
 }

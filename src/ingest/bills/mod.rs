@@ -1,11 +1,14 @@
 //! Bills: legacy CUR, CUR 2.0 and FOCUS. Each payer's month is replaced as a whole, or not at all.
 
+mod batch;
 mod cells;
 mod columns;
 pub(super) mod csv;
 pub(super) mod deliveries;
 mod layout;
+mod line;
 mod parquet;
+mod part;
 pub(super) mod reduce;
 pub(super) mod source;
 mod subject;
@@ -16,7 +19,7 @@ use anyhow::Result;
 
 use super::{Ingest, Report};
 use crate::state::Bill;
-use reduce::BillKey;
+use part::BillKey;
 use source::Source;
 
 pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {

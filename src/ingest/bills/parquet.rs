@@ -1,14 +1,11 @@
 //! Bills as Parquet. Only the columns that are needed are fetched, one row group at a time.
 
-use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::{Buf, Bytes};
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray};
-use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::arrow::datatypes::Schema;
 use datafusion::parquet::arrow::ProjectionMask;
 use datafusion::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -17,15 +14,13 @@ use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 
-use super::cells::{Parser, Row, json_map, not_an_amount};
-use super::columns::{Layout, Word, look_like_a_bill};
+use super::batch::{Batch, with_dictionaries};
+use super::cells::Parser;
+use super::columns::{Layout, look_like_a_bill};
 use super::reduce::Reducer;
 use crate::dates::DateStyle;
-use crate::ingest::numbers::Amounts;
 use crate::ingest::store::{Object, Store};
-use crate::money::Money;
 use crate::text::column_key;
-use crate::time::Time;
 
 const BATCH_ROWS: usize = 8192;
 /// Two columns this close together are fetched in one request.
@@ -43,9 +38,14 @@ pub fn read(store: &Store, object: &Object, dates: DateStyle, reducer: &mut Redu
         return Ok(false);
     }
     let mut layout = Layout::new(&names, &keys)?;
+    let needed = layout.needed_columns();
+    let fields = metadata.schema().fields().iter().enumerate();
+    let fields = fields.map(|(at, field)| if needed.contains(&at) { with_dictionaries(field) } else { field.clone() });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+    // Dictionaries only save time, so a column that cannot be read as one is no error.
+    let metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).unwrap_or(metadata);
     // The product map is a large part of the file, so it is read only once a line turns out to need it.
-    let has_region = layout.has(Word::Region);
-    let held_back = layout.product.take_if(|_| has_region);
+    let held_back = layout.product.take_if(|_| layout.has_region);
     let file = File { store, object, metadata, dates };
     if !file.read_rows(&layout, reducer, held_back.is_some())? {
         reducer.reset();
@@ -73,14 +73,10 @@ struct File<'a> {
 impl File<'_> {
     /// Returns false if it stopped at a line that needs the product map.
     fn read_rows(&self, layout: &Layout, reducer: &mut Reducer<'_>, may_stop: bool) -> Result<bool> {
-        let mut needed: Vec<usize> = layout.product.into_iter().collect();
-        needed.extend(layout.words.iter().map(|found| found.1).chain(layout.tags.iter().map(|found| found.1)));
-        let as_text = needed.clone();
-        needed.extend(layout.moments.iter().map(|found| found.1).chain(layout.amounts.iter().map(|found| found.1)));
-        needed.sort_unstable();
+        let needed = layout.needed_columns();
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), needed.iter().copied());
 
-        let mut parser = Parser { amounts: Amounts::default(), dates: self.dates };
+        let (mut parser, mut rows) = (Parser::new(self.dates), Batch::default());
         let mut number = 0_u64;
         for (index, group) in
             self.metadata.metadata().row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0)
@@ -91,19 +87,24 @@ impl File<'_> {
                 builder.with_row_groups(vec![index]).with_projection(mask.clone()).with_batch_size(BATCH_ROWS);
             for batch in batches.build().context(DAMAGED)? {
                 let batch = batch.context(DAMAGED)?;
-                let mut columns: Vec<Column> = layout.names.iter().map(|_| Column::Empty).collect();
-                for (&at, array) in needed.iter().zip(batch.columns()) {
-                    columns[at] =
-                        Column::new(array, as_text.contains(&at)).with_context(|| layout.names[at].clone())?;
-                }
+                rows.load(&batch, &needed, layout)?;
+                let mut met_unknown_type = false;
                 for at in 0..batch.num_rows() {
                     number += 1;
-                    reducer
-                        .add(&BatchRow { columns: &columns, at }, layout, &mut parser)
-                        .with_context(|| format!("row {number}"))?;
-                    if may_stop && reducer.met_unknown_type() {
-                        return Ok(false);
-                    }
+                    let subject = rows.subject_of(at, |row| {
+                        let subject = reducer.subject_of(row, layout, &mut parser)?;
+                        met_unknown_type |= reducer.is_of_unknown_type(subject);
+                        Ok(subject)
+                    });
+                    let added = subject.and_then(|subject| reducer.add(subject, &rows.row(at), layout, &mut parser));
+                    added.with_context(|| format!("row {number}"))?;
+                }
+                if may_stop && met_unknown_type {
+                    return Ok(false);
+                }
+                if reducer.is_full() {
+                    reducer.flush()?;
+                    rows.forget_subjects();
                 }
             }
         }
@@ -164,97 +165,5 @@ impl ChunkReader for Fetched {
         (length <= bytes.len())
             .then(|| bytes.slice(..length))
             .ok_or_else(|| ParquetError::EOF("a page runs past its column".into()))
-    }
-}
-
-enum Column {
-    Empty,
-    Text(StringArray),
-    Float(Float64Array),
-    Seconds(Int64Array),
-    Map(OffsetBuffer<i32>, StringArray, StringArray),
-}
-
-impl Column {
-    fn new(array: &ArrayRef, as_text: bool) -> Result<Self> {
-        let text = |array: &ArrayRef| anyhow::Ok(cast(array, &DataType::Utf8)?.as_string().clone());
-        Ok(match array.data_type() {
-            _ if array.logical_null_count() == array.len() => Self::Empty,
-            DataType::Map(..) => Self::Map(
-                array.as_map().offsets().clone(),
-                text(array.as_map().keys())?,
-                text(array.as_map().values())?,
-            ),
-            DataType::Float64 if !as_text => Self::Float(array.as_primitive().clone()),
-            DataType::Timestamp(_, zone) if !as_text => {
-                let seconds = cast(array, &DataType::Timestamp(TimeUnit::Second, zone.clone()))?;
-                Self::Seconds(cast(&seconds, &DataType::Int64)?.as_primitive().clone())
-            }
-            _ => Self::Text(text(array)?),
-        })
-    }
-}
-
-struct BatchRow<'a> {
-    columns: &'a [Column],
-    at: usize,
-}
-
-impl BatchRow<'_> {
-    fn entries(&self, offsets: &OffsetBuffer<i32>) -> Range<usize> {
-        let offset = |at: usize| usize::try_from(offsets[at]).unwrap_or(0);
-        offset(self.at)..offset(self.at + 1)
-    }
-}
-
-fn text_at(texts: &StringArray, at: usize) -> &str {
-    if texts.is_valid(at) { texts.value(at) } else { "" }
-}
-
-impl Row for BatchRow<'_> {
-    fn identify(&self, column: usize, identity: &mut Vec<u8>) {
-        match &self.columns[column] {
-            Column::Text(texts) => identity.extend_from_slice(text_at(texts, self.at).as_bytes()),
-            Column::Map(offsets, keys, values) => {
-                for text in self.entries(offsets).flat_map(|entry| [text_at(keys, entry), text_at(values, entry)]) {
-                    identity.extend_from_slice(text.as_bytes());
-                    identity.push(1);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn text(&self, column: usize) -> Cow<'_, str> {
-        match &self.columns[column] {
-            Column::Text(texts) => text_at(texts, self.at).trim().into(),
-            Column::Float(numbers) if numbers.is_valid(self.at) => numbers.value(self.at).to_string().into(),
-            _ => "".into(),
-        }
-    }
-
-    fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
-        let Column::Float(numbers) = &self.columns[column] else { return parser.amount(&self.text(column)) };
-        let number = numbers.is_valid(self.at).then(|| numbers.value(self.at));
-        number.map(|number| Money::from_f64(number).with_context(|| not_an_amount(&number))).transpose()
-    }
-
-    fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
-        let Column::Seconds(moments) = &self.columns[column] else { return parser.time(&self.text(column)) };
-        let seconds = moments.is_valid(self.at).then(|| moments.value(self.at));
-        seconds
-            .map(|seconds| {
-                Time::checked(seconds)
-                    .with_context(|| format!("{} is not a time in this century", Time::from_seconds(seconds)))
-            })
-            .transpose()
-    }
-
-    fn map(&self, column: usize) -> Result<Vec<(String, String)>> {
-        let Column::Map(offsets, keys, values) = &self.columns[column] else { return json_map(&self.text(column)) };
-        Ok(self
-            .entries(offsets)
-            .map(|entry| (text_at(keys, entry).to_owned(), text_at(values, entry).to_owned()))
-            .collect())
     }
 }

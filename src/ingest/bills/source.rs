@@ -7,7 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::deliveries::{Deliveries, Delivery};
-use super::reduce::{BillKey, Reducer};
+use super::part::BillKey;
+use super::reduce::Reducer;
 use super::{csv, layout, parquet};
 use crate::catalog::Catalog;
 use crate::config::BillSource;

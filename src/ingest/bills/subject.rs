@@ -5,12 +5,14 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use super::cells::{Row, is_null};
-use super::columns::{Layout, TagColumn, Word};
+use super::cells::{Parser, Row, is_null};
+use super::columns::{Layout, TagColumn, Term, Word};
 use crate::catalog::{Catalog, instance_type_in};
 use crate::config::account_id;
+use crate::digest::Digest;
 use crate::tags::TagSet;
 use crate::text::{pattern, quoted};
+use crate::time::Time;
 
 /// The line types that the SQL knows, so that a spreadsheet's letter case can be undone.
 const LINE_TYPES: [&str; 13] = [
@@ -29,13 +31,21 @@ const LINE_TYPES: [&str; 13] = [
     "Adjustment",
 ];
 
+#[expect(clippy::struct_excessive_bools, reason = "independent facts, worked out once")]
 pub struct Subject {
     words: [String; Word::ALL.len()],
+    pub term: [Option<Time>; Term::ALL.len()],
+    pub tags: TagSet,
     pub tag_set_id: Option<i64>,
+    /// Of all the above.
+    pub hash: i64,
+    pub is_focus: bool,
     pub is_accelerator: bool,
     /// The product's own GPU count, for a type that the catalog lacks.
     pub stated_gpus: Option<f64>,
     pub is_usage: bool,
+    /// Its lines say how far the bill has come. Some vendors list a commitment's unused hours ahead of time.
+    pub shows_progress: bool,
     pub is_discount: bool,
     /// Repeats part of its instance's cost, for a pod.
     pub is_split: bool,
@@ -45,7 +55,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn new(row: &dyn Row, layout: &Layout, catalog: &Catalog) -> Result<(Self, TagSet)> {
+    pub fn new(row: &dyn Row, layout: &Layout, catalog: &Catalog, parser: &mut Parser) -> Result<Self> {
         let mut words: [String; Word::ALL.len()] = Default::default();
         for &(word, column) in &layout.words {
             let text = row.text(column);
@@ -66,7 +76,7 @@ impl Subject {
         words[Word::InstanceType as usize] = instance_type(&words, layout.is_focus);
         let is_accelerator = catalog.is_accelerator(&words[Word::InstanceType as usize]);
         let is_unknown = is_accelerator && !catalog.knows(&words[Word::InstanceType as usize]);
-        if let Some(column) = layout.product.filter(|_| is_unknown || !layout.has(Word::Region)) {
+        if let Some(column) = layout.product.filter(|_| is_unknown || !layout.has_region) {
             for (key, value) in row.map(column).with_context(|| layout.names[column].clone())? {
                 let word = [("region", Word::Region), ("gpu", Word::Gpus)].into_iter().find(|(name, _)| *name == key);
                 if let Some((_, word)) = word.filter(|(_, word)| words[*word as usize].is_empty()) {
@@ -75,7 +85,20 @@ impl Subject {
             }
         }
 
+        let mut term = [None; Term::ALL.len()];
+        for &(edge, column) in &layout.term {
+            if term[edge as usize].is_none() {
+                term[edge as usize] = row.time(column, parser).with_context(|| layout.names[column].clone())?;
+            }
+        }
         let tags = tags(row, layout)?;
+        let tag_set_id = tags.id();
+        let mut digest = Digest::of(&words);
+        digest.add([u8::from(layout.is_focus)]);
+        for number in term.map(|edge| edge.map(Time::seconds)).into_iter().chain([tag_set_id]) {
+            digest.add(number.unwrap_or(-1).to_le_bytes());
+        }
+
         let word = |word: Word| words[word as usize].as_str();
         let is_usage = LINE_TYPES[..3].contains(&word(Word::LineType));
         let is_split = !word(Word::ParentResourceId).is_empty();
@@ -84,19 +107,23 @@ impl Subject {
         let is_reserved_capacity =
             [Word::CapacityId, Word::ReservationArn, Word::ResourceId].into_iter().any(|id| is_capacity(word(id)));
         let names_gpu_time = is_accelerator || is_split && word(Word::UsageType).ends_with("Accelerator-Hours");
-        let subject = Self {
-            tag_set_id: tags.id(),
+        Ok(Self {
+            term,
+            tags,
+            tag_set_id,
+            hash: digest.id(),
+            is_focus: layout.is_focus,
             is_accelerator,
             stated_gpus: word(Word::Gpus).parse().ok().filter(|count| *count > 0.0 && *count <= 1024.0),
             is_usage,
+            shows_progress: is_usage && word(Word::FocusCommitmentStatus) != "Unused",
             is_discount: word(Word::LineType).to_lowercase().ends_with("discount"),
             is_split,
             is_reserved_capacity,
             can_be_summed: is_usage && !names_gpu_time && !is_reserved_capacity
                 || word(Word::LineType) == "SavingsPlanNegation",
             words,
-        };
-        Ok((subject, tags))
+        })
     }
 
     pub fn word(&self, word: Word) -> &str {

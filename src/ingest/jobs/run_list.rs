@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Attempt, Reader, attempt, hostlist};
 use crate::ingest::stream::Text;
-use crate::ingest::table::{Header, Records, position};
+use crate::ingest::table::{Header, position};
 use crate::text::quoted;
 use crate::time::Time;
 
@@ -25,7 +25,7 @@ pub(super) fn read(text: Text<'_>, header: &Header, reader: &mut Reader<'_>) -> 
         position(&header.keys, NODES).is_some(),
         "it does not say where each run ran; add a nodes or instance_id column"
     );
-    Records::each_row(text, header, |line, cells| reader.take(&format_args!("line {line}"), run(header, cells, reader)))
+    header.each_row(text, |line, cells| reader.take(&format_args!("line {line}"), run(header, cells, reader)))
 }
 
 fn run(header: &Header, cells: &[Cow<'_, str>], reader: &Reader<'_>) -> Result<Option<Attempt>> {

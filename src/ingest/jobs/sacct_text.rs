@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Attempt, Reader, sacct};
 use crate::ingest::stream::Text;
-use crate::ingest::table::{Header, Records, position};
+use crate::ingest::table::{Header, position};
 use crate::limits;
 use crate::text::{column_key, pattern};
 
@@ -45,7 +45,7 @@ pub(super) fn read(text: Text<'_>, layout: &Layout, reader: &mut Reader<'_>) -> 
         Layout::Quoted(header) => {
             require_columns(&header.keys)?;
             let delimiter = char::from(header.delimiter).to_string();
-            Records::each_row(text, header, |line, cells| {
+            header.each_row(text, |line, cells| {
                 let cells: Vec<&str> = cells.iter().map(AsRef::as_ref).collect();
                 reader.take(&format_args!("line {line}"), record(&header.keys, &cells, &delimiter, reader))
             })

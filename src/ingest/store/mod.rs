@@ -53,7 +53,7 @@ impl Store {
     }
 
     /// From S3, reading fails if the object is no longer the version that was listed.
-    pub fn reader<'a>(&'a self, object: &'a Object) -> Result<Box<dyn Read + 'a>> {
+    pub fn reader<'a>(&'a self, object: &'a Object) -> Result<Box<dyn Read + Send + 'a>> {
         Ok(match self {
             Self::Local => Box::new(std::fs::File::open(&object.name)?),
             Self::S3(bucket) => Box::new(bucket.reader(object, 0..object.size)),
@@ -72,7 +72,7 @@ impl Store {
 
     /// How many files to read at once. S3 leaves cores waiting on the network.
     pub fn readers(&self) -> usize {
-        let cores = crate::runtime::cores().min(8);
-        if matches!(self, Self::Local) { cores } else { cores.max(4) }
+        let readers = crate::resources::readers();
+        if matches!(self, Self::Local) { readers } else { readers.max(4) }
     }
 }

@@ -9,7 +9,8 @@ use super::{kube, slots};
 use crate::lake::datasets::{self, Dataset};
 use crate::lake::{Lake, LakeFile, RowWriter, TableWriter};
 use crate::progress;
-use crate::runtime::{cores, in_parallel};
+use crate::resources;
+use crate::runtime::in_parallel;
 use crate::state::{Files, Partition};
 use crate::tags::TagSet;
 use crate::text::counted;
@@ -26,9 +27,14 @@ pub struct Derived {
 }
 
 pub fn store(lake: &Lake, files: &Files, samples: Samples) -> Result<Vec<Partition>> {
-    let starts: Vec<Time> = samples.day_starts().into_iter().collect();
+    let has_aged = |start: &Time| !files.overlapping(datasets::AGED_ROLLUP.name, *start, *start + DAY).is_empty();
+    let (aged, starts): (Vec<Time>, Vec<Time>) = samples.day_starts().into_iter().partition(has_aged);
+    if let Some(first) = aged.first() {
+        let days = counted(aged.len(), "day");
+        tracing::warn!("left out the telemetry of {days} from {} on, whose slots have aged out", first.date());
+    }
     let bar = progress::step(format!("Storing {} of telemetry", counted(starts.len(), "day")), starts.len());
-    let stored = in_parallel(&starts, cores().min(4), |&start| {
+    let stored = in_parallel(&starts, resources::threads().min(4), |&start| {
         let stored = store_day(lake, files, &samples, start);
         bar.inc(1);
         stored

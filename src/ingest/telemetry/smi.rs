@@ -14,7 +14,7 @@ use crate::dates::{AmbiguousDate, DateStyle};
 use crate::ingest::machines::instance_id_in;
 use crate::ingest::numbers::reading;
 use crate::ingest::stream::Text;
-use crate::ingest::table::{Header, Records, position};
+use crate::ingest::table::{Header, position};
 use crate::text::{column_key, pattern, quoted};
 use crate::time::Time;
 
@@ -41,7 +41,7 @@ pub fn read(text: Text<'_>, header: &Header, dates: DateStyle, sink: &mut Sink<'
     let mut keys = header.keys.clone();
     // Where no column names the GPU, its place in the burst of lines does.
     let mut burst: Option<(i64, u32)> = None;
-    Records::each_row(text, header, |line, cells| {
+    header.each_row(text, |line, cells| {
         if cells.iter().any(|cell| cell.eq_ignore_ascii_case("timestamp")) {
             keys = cells.iter().map(|cell| column_key(cell)).collect();
             return Ok(());

@@ -1,15 +1,22 @@
--- One row is a part of a line with its run and, before any ownership rule, its team.
+-- One row is an item, holder and state in one era, with its run and, before any ownership rule, its team.
 -- The team is the first of: the holder's, the resource's tag, the account's.
 
-with parts as (
+with keys as (
+    select item_id, holder_id, state, era, min(period_start) as period_start, max(period_end) as period_end
+    from dated_parts
+    group by 1, 2, 3, 4
+),
+
+owned as (
     select
-        p.* except (line_id, holder_id),
+        p.*,
         l.payer_id,
         l.billing_period,
         l.account_id,
         l.service,
         l.resource_id,
         l.instance_type,
+        g.gpu_model,
         l.region,
         l.usage_type,
         l.line_type,
@@ -36,14 +43,15 @@ with parts as (
         h.namespace,
         h.job_partition,
         h.label_set_id
-    from line_parts p
-    join amortized_lines l on l.line_id = p.line_id
+    from keys p
+    join amortized_items l on l.item_id = p.item_id
+    left join gpu_items g on g.item_id = p.item_id
     left join holders h on h.holder_id = p.holder_id
     left join tag_roles t on t.tag_set_id = l.tag_set_id
     left join team_claims a on a.kind = 'account' and a.value = lower(l.account_id)
     left join commitments c on c.commitment_id = l.discount_id and l.capacity_role is null
 )
 
-select row_number() over ()::bigint as part_id, parts.*, coalesce(r.run_id, parts.run_name) as run_id
-from parts
-left join run_renames r on r.run_name = parts.run_name and parts.period_start >= r.valid_from and parts.period_start < r.valid_until
+select row_number() over ()::bigint as holding_id, o.*, coalesce(r.run_id, o.run_name) as run_id
+from owned o
+left join run_renames r on r.run_name = o.run_name and o.period_start >= r.valid_from and o.period_start < r.valid_until

@@ -1,0 +1,16 @@
+-- One row is a moment at which a part starts, with the start of its era: a span in which no rule or run id changes.
+
+with edges as (
+    select valid_from as edge from rule_conditions
+    union select valid_until from rule_conditions
+    union select valid_from from run_renames
+    union select valid_until from run_renames
+    -- `run_activity` needs the month's halves apart.
+    union select month_start + 15 * 86400 from month
+    union select 0
+)
+
+select p.period_start, max(e.edge) as era
+from (select distinct period_start from line_parts) p
+join edges e on e.edge <= p.period_start
+group by p.period_start

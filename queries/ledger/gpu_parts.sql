@@ -1,0 +1,19 @@
+-- One row is a line of GPU time with the share that one holder had of it in one state.
+-- view
+
+select
+    l.line_id,
+    l.item_id,
+    s.period_start,
+    least(l.span_end, s.period_start / 86400 * 86400 + 86400) as period_end,
+    s.holder_id,
+    s.state,
+    l.gpu_hours * s.share as gpu_hours,
+    s.share,
+    s.share as cost_share,
+    l.cost,
+    l.billed_cost,
+    l.list_cost
+from (select row_number() over ()::bigint as line_id, * from gpu_lines) l
+join billed_spans b on b.machine_id = l.machine_id and b.span_start = l.span_start and b.span_end = l.span_end
+join span_shares s on s.span_id = b.span_id

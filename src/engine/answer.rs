@@ -1,0 +1,85 @@
+//! A query's rows, as they are computed.
+
+use anyhow::Result;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::json::WriterBuilder;
+use datafusion::arrow::json::writer::JsonArray;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::prelude::DataFrame;
+use datafusion::scalar::ScalarValue;
+use futures::StreamExt;
+use futures::stream::SelectAll;
+use serde::de::DeserializeOwned;
+
+use super::session::plain;
+use crate::resources;
+use crate::runtime::block_on;
+
+/// The values of a query's `$name`s.
+pub type Parameters = Vec<(String, ScalarValue)>;
+
+pub struct Answer(SendableRecordBatchStream);
+
+impl Answer {
+    pub(super) fn of(query: DataFrame) -> Result<Self> {
+        Ok(Self(block_on(query.execute_stream()).map_err(plain)?))
+    }
+
+    /// At most one part for each thread. They must be read at the same time, since they wait for each other.
+    pub(super) fn in_parts(query: DataFrame) -> Result<Vec<Self>> {
+        let streams = block_on(query.execute_stream_partitioned()).map_err(plain)?;
+        let Some(schema) = streams.first().map(|stream| stream.schema()) else { return Ok(Vec::new()) };
+        let count = streams.len().min(resources::threads());
+        let mut parts: Vec<SelectAll<_>> = (0..count).map(|_| SelectAll::new()).collect();
+        for (at, stream) in streams.into_iter().enumerate() {
+            parts[at % count].push(stream);
+        }
+        Ok(parts.into_iter().map(|part| Self(Box::pin(RecordBatchStreamAdapter::new(schema.clone(), part)))).collect())
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+
+    /// Writes one array of objects.
+    pub fn write_json(self, out: impl std::io::Write) -> Result<()> {
+        let writer =
+            WriterBuilder::new().with_explicit_nulls(true).with_timestamp_format("%Y-%m-%dT%H:%M:%S%.fZ".into());
+        let mut writer = writer.build::<_, JsonArray>(out);
+        for batch in self {
+            writer.write(&batch?)?;
+        }
+        Ok(writer.finish()?)
+    }
+
+    /// For showing to people: amounts pass through a float.
+    pub fn rows<T: DeserializeOwned>(self) -> Result<Vec<T>> {
+        let mut json = Vec::new();
+        self.write_json(&mut json)?;
+        Ok(serde_json::from_slice(&json)?)
+    }
+
+    /// Each row as parameters that are named after its columns.
+    pub(super) fn parameters(self) -> Result<Vec<Parameters>> {
+        let (schema, mut rows) = (self.schema(), Vec::new());
+        for batch in self {
+            let batch = batch?;
+            for at in 0..batch.num_rows() {
+                let cells = batch.columns().iter().map(|column| ScalarValue::try_from_array(column, at));
+                let names = schema.fields().iter().map(|field| field.name().clone());
+                rows.push(names.zip(cells.collect::<Result<Vec<_>, _>>()?).collect());
+            }
+        }
+        Ok(rows)
+    }
+}
+
+impl Iterator for Answer {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        block_on(self.0.next()).map(|batch| batch.map_err(plain))
+    }
+}

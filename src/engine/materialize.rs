@@ -1,0 +1,91 @@
+//! A model's rows, held in memory while they fit and else in scratch files.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use datafusion::arrow::array::{ArrayData, RecordBatch};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::prelude::DataFrame;
+
+use super::session::plain;
+use super::table::with_text_views;
+use super::{Answer, Parameters, Table};
+use crate::lake::{recast, write_scratch};
+use crate::runtime::in_parallel;
+
+/// A file would cost more than a table this small does.
+const ALWAYS_HELD_BYTES: usize = 1 << 20;
+
+/// Runs the query, once for each slice if it has any. Returns the table, and the memory that it takes.
+pub fn materialize(
+    query: &DataFrame,
+    slices: Option<&[Parameters]>,
+    room: usize,
+    folder: &Path,
+) -> Result<(Table, usize)> {
+    let whole = [Parameters::new()];
+    let mut rows = Collector { room: room.max(ALWAYS_HELD_BYTES), folder, kept: Mutex::default() };
+    let mut schema = with_text_views(query.schema().as_arrow());
+    for slice in slices.unwrap_or(&whole) {
+        let query = if slice.is_empty() { Ok(query.clone()) } else { query.clone().with_param_values(slice.clone()) };
+        let parts = Answer::in_parts(query.map_err(plain)?)?;
+        schema = parts.first().map_or(schema, |part| with_text_views(&part.schema()));
+        in_parallel(parts, usize::MAX, |part| rows.add(part, &schema)).into_iter().collect::<Result<()>>()?;
+    }
+    let Kept { batches, bytes, files, .. } =
+        std::mem::take(rows.kept.get_mut().unwrap_or_else(PoisonError::into_inner));
+    if files.is_empty() {
+        return Ok((Table::Rows(schema, batches), bytes));
+    }
+    let rest = folder.join("rest.parquet");
+    write_scratch(&rest, schema.clone(), batches.into_iter().map(Ok))?;
+    Ok((Table::Files(schema, files.into_iter().chain([rest]).collect()), 0))
+}
+
+#[derive(Default)]
+struct Kept {
+    batches: Vec<RecordBatch>,
+    /// Where their buffers start. Batches share them, most of all those of text.
+    buffers: HashSet<usize>,
+    bytes: usize,
+    files: Vec<PathBuf>,
+}
+
+impl Kept {
+    fn count(&mut self, array: &ArrayData) {
+        for buffer in array.buffers() {
+            if self.buffers.insert(buffer.data_ptr().addr().get()) {
+                self.bytes += buffer.capacity();
+            }
+        }
+        array.child_data().iter().for_each(|child| self.count(child));
+    }
+}
+
+struct Collector<'a> {
+    room: usize,
+    folder: &'a Path,
+    kept: Mutex<Kept>,
+}
+
+impl Collector<'_> {
+    fn add(&self, part: Answer, schema: &SchemaRef) -> Result<()> {
+        let mut batches = part.map(|batch| recast(&batch?, schema));
+        while let Some(batch) = batches.next().transpose()? {
+            let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+            batch.columns().iter().for_each(|column| kept.count(&column.to_data()));
+            kept.batches.push(batch);
+            if kept.bytes > self.room {
+                let path = self.folder.join(format!("{}.parquet", kept.files.len()));
+                kept.files.push(path.clone());
+                let held = std::mem::take(&mut kept.batches);
+                drop(kept);
+                fs_err::create_dir_all(self.folder)?;
+                return write_scratch(&path, schema.clone(), held.into_iter().map(Ok).chain(batches));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! A batch of a Parquet bill as rows. Text stays in its dictionaries, so that a row's subject is known by a few numbers.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::buffer::{OffsetBuffer, ScalarBuffer};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, FieldRef, Int32Type, TimeUnit};
+use foldhash::HashMap;
+
+use super::cells::{Parser, Row, json_map, not_an_amount};
+use super::columns::Layout;
+use super::reduce::SubjectNumber;
+use crate::money::Money;
+use crate::time::Time;
+
+const NULL: i32 = -1;
+
+fn dictionary_type() -> DataType {
+    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+}
+
+/// The field under the type that it is best read as.
+pub fn with_dictionaries(field: &FieldRef) -> FieldRef {
+    let kind = match field.data_type() {
+        DataType::Utf8 => dictionary_type(),
+        DataType::Map(entries, is_sorted) => DataType::Map(with_dictionaries(entries), *is_sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(with_dictionaries).collect()),
+        other => other.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(kind))
+}
+
+struct Texts {
+    /// For each row, its place in the dictionary, or `NULL`.
+    codes: ScalarBuffer<i32>,
+    dictionary: StringArray,
+}
+
+impl Texts {
+    fn new(array: &ArrayRef) -> Result<Self> {
+        let is_coded = *array.data_type() == dictionary_type();
+        let array = if is_coded { array.clone() } else { cast(&cast(array, &DataType::Utf8)?, &dictionary_type())? };
+        let coded = array.as_dictionary::<Int32Type>();
+        let codes = match coded.null_count() {
+            0 => coded.keys().values().clone(),
+            _ => coded.keys().iter().map(|code| code.unwrap_or(NULL)).collect(),
+        };
+        Ok(Self { codes, dictionary: coded.values().as_string().clone() })
+    }
+
+    fn at(&self, at: usize) -> &str {
+        usize::try_from(self.codes[at]).map_or("", |code| self.dictionary.value(code))
+    }
+}
+
+enum Column {
+    Empty,
+    Text(Texts),
+    Float(Float64Array),
+    Seconds(Int64Array),
+    Map(OffsetBuffer<i32>, Texts, Texts),
+}
+
+impl Column {
+    fn new(array: &ArrayRef, is_of_subject: bool) -> Result<Self> {
+        Ok(match array.data_type() {
+            _ if array.null_count() == array.len() => Self::Empty,
+            DataType::Null => Self::Empty,
+            DataType::Map(..) => {
+                let map = array.as_map();
+                Self::Map(map.offsets().clone(), Texts::new(map.keys())?, Texts::new(map.values())?)
+            }
+            DataType::Float64 if !is_of_subject => Self::Float(array.as_primitive().clone()),
+            DataType::Timestamp(_, zone) => {
+                let seconds = cast(array, &DataType::Timestamp(TimeUnit::Second, zone.clone()))?;
+                Self::Seconds(cast(&seconds, &DataType::Int64)?.as_primitive().clone())
+            }
+            _ => Self::Text(Texts::new(array)?),
+        })
+    }
+
+    /// Whether a code means in this column what it does in the other.
+    fn is_coded_like(&self, other: &Self) -> bool {
+        let same = |a: &Texts, b: &Texts| a.dictionary.to_data().ptr_eq(&b.dictionary.to_data());
+        match (self, other) {
+            (Self::Empty, Self::Empty) | (Self::Seconds(_), Self::Seconds(_)) => true,
+            (Self::Text(a), Self::Text(b)) => same(a, b),
+            (Self::Map(_, a_keys, a_values), Self::Map(_, b_keys, b_values)) => {
+                same(a_keys, b_keys) && same(a_values, b_values)
+            }
+            _ => false,
+        }
+    }
+}
+
+/// The current batch, and the subjects that were seen under its dictionaries.
+#[derive(Default)]
+pub struct Batch {
+    columns: Vec<Column>,
+    /// The columns that tell the batch's subjects apart.
+    telling: Vec<usize>,
+    codes: Vec<i32>,
+    subjects: HashMap<Vec<i32>, SubjectNumber>,
+}
+
+impl Batch {
+    /// `places` says where in the file each of the batch's columns is.
+    pub fn load(&mut self, batch: &RecordBatch, places: &[usize], layout: &Layout) -> Result<()> {
+        let of_subject: Vec<usize> = layout.subject_columns().collect();
+        let mut columns: Vec<Column> = layout.names.iter().map(|_| Column::Empty).collect();
+        for (&at, array) in places.iter().zip(batch.columns()) {
+            columns[at] = Column::new(array, of_subject.contains(&at)).with_context(|| layout.names[at].clone())?;
+        }
+        if !of_subject.iter().all(|&at| self.columns.get(at).is_some_and(|old| old.is_coded_like(&columns[at]))) {
+            self.forget_subjects();
+        }
+        self.telling = of_subject.into_iter().filter(|&at| !matches!(columns[at], Column::Empty)).collect();
+        self.columns = columns;
+        Ok(())
+    }
+
+    pub fn forget_subjects(&mut self) {
+        self.subjects.clear();
+    }
+
+    pub fn row(&self, at: usize) -> BatchRow<'_> {
+        BatchRow { columns: &self.columns, at }
+    }
+
+    /// The row's subject. `find` is asked only for codes that are new.
+    pub fn subject_of(
+        &mut self,
+        at: usize,
+        find: impl FnOnce(&BatchRow<'_>) -> Result<SubjectNumber>,
+    ) -> Result<SubjectNumber> {
+        self.codes.clear();
+        for &column in &self.telling {
+            match &self.columns[column] {
+                Column::Text(texts) => self.codes.push(texts.codes[at]),
+                Column::Map(offsets, keys, values) => {
+                    self.codes.push(offsets[at + 1] - offsets[at]);
+                    let pairs = keys.codes[entries(offsets, at)].iter().zip(&values.codes[entries(offsets, at)]);
+                    self.codes.extend(pairs.flat_map(|(key, value)| [*key, *value]));
+                }
+                #[expect(clippy::cast_possible_truncation, reason = "the number's two halves")]
+                Column::Seconds(moments) => {
+                    let seconds = seconds_at(moments, at).unwrap_or(i64::MIN);
+                    self.codes.extend([seconds as i32, (seconds >> 32) as i32]);
+                }
+                Column::Empty | Column::Float(_) => {}
+            }
+        }
+        if let Some(&number) = self.subjects.get(&self.codes) {
+            return Ok(number);
+        }
+        let number = find(&self.row(at))?;
+        self.subjects.insert(self.codes.clone(), number);
+        Ok(number)
+    }
+}
+
+fn entries(offsets: &OffsetBuffer<i32>, at: usize) -> Range<usize> {
+    let offset = |at: usize| usize::try_from(offsets[at]).unwrap_or(0);
+    offset(at)..offset(at + 1)
+}
+
+fn seconds_at(moments: &Int64Array, at: usize) -> Option<i64> {
+    moments.is_valid(at).then(|| moments.value(at))
+}
+
+pub struct BatchRow<'a> {
+    columns: &'a [Column],
+    at: usize,
+}
+
+impl Row for BatchRow<'_> {
+    fn identify(&self, column: usize, identity: &mut Vec<u8>) {
+        match &self.columns[column] {
+            Column::Text(texts) => identity.extend_from_slice(texts.at(self.at).as_bytes()),
+            Column::Map(offsets, keys, values) => {
+                for text in entries(offsets, self.at).flat_map(|entry| [keys.at(entry), values.at(entry)]) {
+                    identity.extend_from_slice(text.as_bytes());
+                    identity.push(1);
+                }
+            }
+            Column::Seconds(moments) => {
+                identity.extend(seconds_at(moments, self.at).into_iter().flat_map(i64::to_le_bytes))
+            }
+            Column::Empty | Column::Float(_) => {}
+        }
+    }
+
+    fn text(&self, column: usize) -> Cow<'_, str> {
+        match &self.columns[column] {
+            Column::Text(texts) => texts.at(self.at).trim().into(),
+            Column::Float(numbers) if numbers.is_valid(self.at) => numbers.value(self.at).to_string().into(),
+            Column::Seconds(moments) => {
+                seconds_at(moments, self.at).map_or("".into(), |seconds| Time::from_seconds(seconds).to_string().into())
+            }
+            _ => "".into(),
+        }
+    }
+
+    #[inline]
+    fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
+        match &self.columns[column] {
+            Column::Float(numbers) if numbers.is_valid(self.at) => {
+                let number = numbers.value(self.at);
+                Money::from_f64(number).map(Some).with_context(|| not_an_amount(&number))
+            }
+            Column::Float(_) | Column::Empty => Ok(None),
+            _ => parser.amount(&self.text(column)),
+        }
+    }
+
+    #[inline]
+    fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
+        let Column::Seconds(moments) = &self.columns[column] else { return parser.time(&self.text(column)) };
+        let Some(seconds) = seconds_at(moments, self.at) else { return Ok(None) };
+        let time = Time::checked(seconds).map(Some);
+        time.with_context(|| format!("{} is not a time in this century", Time::from_seconds(seconds)))
+    }
+
+    fn map(&self, column: usize) -> Result<Vec<(String, String)>> {
+        let Column::Map(offsets, keys, values) = &self.columns[column] else { return json_map(&self.text(column)) };
+        Ok(entries(offsets, self.at).map(|entry| (keys.at(entry).to_owned(), values.at(entry).to_owned())).collect())
+    }
+}

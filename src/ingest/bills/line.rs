@@ -1,0 +1,90 @@
+//! A bill line's times and amounts.
+
+use anyhow::{Context, Result, ensure};
+
+use super::cells::{Parser, Row};
+use super::columns::{Amount, Layout, Moment};
+use crate::money::Money;
+use crate::time::{DAY, HOUR, Time};
+
+/// Which amounts are filled: a bit for each.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Filled(u32);
+
+impl Filled {
+    pub const fn of(amounts: &[Amount]) -> Self {
+        match amounts {
+            [] => Self(0),
+            [first, rest @ ..] => Self(1 << *first as u32 | Self::of(rest).0),
+        }
+    }
+
+    pub fn has(self, amount: Amount) -> bool {
+        self.0 >> amount as u32 & 1 == 1
+    }
+
+    pub fn has_any(self, wanted: Self) -> bool {
+        self.0 & wanted.0 != 0
+    }
+
+    pub fn has_other_than(self, others: Self) -> bool {
+        self.0 & !others.0 != 0
+    }
+}
+
+/// One is reused for every row of a file.
+pub struct Line {
+    /// A moment in its billing period.
+    pub period: Time,
+    pub start: Time,
+    pub end: Time,
+    pub filled: Filled,
+    /// Those that are filled, in the order of `Amount::ALL`.
+    pub amounts: Vec<Money>,
+}
+
+impl Default for Line {
+    fn default() -> Self {
+        let time = Time::EARLIEST;
+        Self { period: time, start: time, end: time, filled: Filled::default(), amounts: Vec::new() }
+    }
+}
+
+impl Line {
+    pub fn read(&mut self, row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<()> {
+        let mut moments = [None; Moment::ALL.len()];
+        for &(moment, column) in &layout.moments {
+            if moments[moment as usize].is_none() {
+                moments[moment as usize] = row.time(column, parser).with_context(|| layout.names[column].clone())?;
+            }
+        }
+        self.filled = Filled::default();
+        self.amounts.clear();
+        for &(amount, column) in &layout.amounts {
+            if !self.filled.has(amount)
+                && let Some(value) = row.amount(column, parser).with_context(|| layout.names[column].clone())?
+            {
+                self.filled.0 |= 1 << amount as u32;
+                self.amounts.push(value);
+            }
+        }
+        let [period, start, end] = moments;
+        // A period that starts at midnight east of Greenwich starts on the last day of the month before in UTC.
+        let period = period.map(|time| time + DAY / 2 + 2 * HOUR).or_else(|| start.map(|time| time.floor(DAY)));
+        self.period = period.context("it has no date")?;
+        (self.start, self.end) = match start {
+            Some(start) => (start, end.unwrap_or(start + HOUR)),
+            None => (self.period.month().start(), self.period.month().end()),
+        };
+        ensure!(self.start <= self.end, "its usage ends at {}, before it starts at {}", self.end, self.start);
+        Ok(())
+    }
+
+    /// The net unblended cost, else the unblended.
+    pub fn billed(&self) -> Money {
+        let [usage, gross, net] =
+            [Amount::Usage, Amount::Unblended, Amount::NetUnblended].map(|amount| usize::from(self.filled.has(amount)));
+        // These three come first, in this order.
+        if gross + net == 0 { Money::ZERO } else { self.amounts[usage + gross + net - 1] }
+    }
+}

@@ -1,0 +1,124 @@
+//! What one file holds for one payer and month, on its way into the lake.
+
+use anyhow::Result;
+use foldhash::HashSet;
+
+use super::columns::{Amount, Layout, Word};
+use super::line::{Filled, Line};
+use super::subject::Subject;
+use crate::digest::Digest;
+use crate::lake::datasets::{BILL_ITEMS, BILL_LINES, BILL_TAGS};
+use crate::lake::{Cell, Lake, RowWriter};
+use crate::money::Money;
+use crate::row;
+use crate::state::{BillPart, BillTotals};
+use crate::time::{DAY, Month, Time};
+
+/// A payer and a month.
+pub type BillKey = (String, Month);
+
+const RESERVATION_COSTS: Filled = Filled::of(&[
+    Amount::ReservationEffective,
+    Amount::ReservationNetEffective,
+    Amount::UnusedRecurring,
+    Amount::UnusedUpfront,
+]);
+const PLAN_COSTS: Filled = Filled::of(&[Amount::PlanEffective, Amount::PlanNetEffective, Amount::PlanTotalCommitment]);
+
+/// A line, or the sum of several.
+pub struct Entry<'a> {
+    pub count: i64,
+    pub start: Time,
+    pub end: Time,
+    pub filled: Filled,
+    pub amounts: &'a [Money],
+}
+
+pub struct Part {
+    pub key: BillKey,
+    payer_hash: i64,
+    items: RowWriter,
+    lines: RowWriter,
+    tags: RowWriter,
+    items_written: HashSet<i64>,
+    tags_written: HashSet<Option<i64>>,
+    totals: BillTotals,
+}
+
+impl Part {
+    pub fn new(lake: &Lake, key: BillKey, layout: &Layout) -> Result<Self> {
+        Ok(Self {
+            payer_hash: Digest::of([&key.0]).id(),
+            key,
+            items: RowWriter::new(lake, &BILL_ITEMS)?,
+            lines: RowWriter::new(lake, &BILL_LINES)?,
+            tags: RowWriter::new(lake, &BILL_TAGS)?,
+            items_written: HashSet::default(),
+            tags_written: HashSet::default(),
+            totals: BillTotals { format: layout.format().to_owned(), ..BillTotals::default() },
+        })
+    }
+
+    /// Adds a row to the totals that the checks hold the ledger against.
+    pub fn count(&mut self, subject: &Subject, line: &Line) {
+        let totals = &mut self.totals;
+        totals.rows += 1;
+        if subject.is_split {
+            return;
+        }
+        *(if subject.is_discount { &mut totals.discount_rows } else { &mut totals.charges }) += line.billed();
+        totals.has_net |= line.filled.has(Amount::NetUnblended);
+        totals.has_reservation_costs |= line.filled.has_any(RESERVATION_COSTS);
+        totals.has_plan_costs |= line.filled.has_any(PLAN_COSTS);
+        if subject.shows_progress && line.end - line.start <= DAY {
+            totals.last_usage_at = totals.last_usage_at.max(Some(line.end));
+        }
+    }
+
+    pub fn write(&mut self, subject: &Subject, entry: &Entry<'_>) -> Result<()> {
+        let has_usage = entry.filled.has(Amount::Usage) && entry.amounts[0] > Money::ZERO;
+        let item_id = (subject.hash ^ self.payer_hash) & !1 | i64::from(has_usage);
+        if self.items_written.insert(item_id) {
+            self.write_item(item_id, subject, has_usage)?;
+        }
+        let mut cells = [Cell::Null; 4 + Amount::ALL.len()];
+        cells[..4].copy_from_slice(row![item_id, entry.count, entry.start, entry.end]);
+        let filled = Amount::ALL.into_iter().filter(|amount| entry.filled.has(*amount));
+        for (amount, value) in filled.zip(entry.amounts) {
+            cells[4 + amount as usize] = Cell::Money(*value);
+        }
+        self.lines.push(&cells)
+    }
+
+    pub fn finish(self, object: &str, version: &str, parts_in_object: usize) -> Result<(BillKey, BillPart)> {
+        let part = BillPart {
+            items: self.items.finish(object)?,
+            lines: self.lines.finish(object)?,
+            tags: self.tags.finish(object)?,
+            object: object.to_owned(),
+            version: version.to_owned(),
+            parts_in_object,
+            totals: self.totals,
+        };
+        Ok((self.key, part))
+    }
+
+    fn write_item(&mut self, item_id: i64, subject: &Subject, has_usage: bool) -> Result<()> {
+        let totals = &mut self.totals;
+        totals.currencies.extend(Some(subject.word(Word::Currency)).filter(|code| !code.is_empty()).map(str::to_owned));
+        totals.names_payer |= !subject.word(Word::Payer).is_empty();
+        totals.has_invoice |= subject.is_usage && !subject.word(Word::InvoiceId).is_empty();
+        totals.has_resource_ids |= subject.is_usage && !subject.word(Word::ResourceId).is_empty();
+        totals.has_reserved_capacity |= subject.is_reserved_capacity;
+        if self.tags_written.insert(subject.tag_set_id) {
+            self.tags.push_tags(&subject.tags)?;
+        }
+
+        let period = self.key.1.to_string();
+        let mut cells = Vec::from(row![item_id, &self.key.0, &period, subject.is_focus, has_usage, subject.tag_set_id]);
+        cells.extend(subject.term.map(Cell::from));
+        cells.extend(row![subject.word(Word::InstanceType), subject.is_accelerator, subject.stated_gpus]);
+        cells.extend(Word::ALL[Word::Region as usize..].iter().map(|word| Cell::from(subject.word(*word))));
+        self.items.push(&cells)
+    }
+}

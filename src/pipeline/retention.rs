@@ -1,0 +1,32 @@
+//! Letting old months' samples and slots go. The hourly rollup that was computed from them takes their place.
+
+use anyhow::Result;
+
+use super::Pipeline;
+use crate::lake::datasets::{AGED_ROLLUP, GPU_READINGS, HOURLY_ROLLUP, SAMPLES};
+use crate::state::Partition;
+use crate::time::{DAY, Month, Time};
+
+const AGEING: [&str; 3] = [SAMPLES.name, GPU_READINGS.name, "gpu_slots"];
+
+/// Call only after publishing. `is_current` says whether a month's rollup holds all of its samples.
+pub fn age_out(pipeline: &Pipeline<'_>, is_current: impl Fn(Month) -> bool) -> Result<()> {
+    let Some(days) = pipeline.config.slot_days() else { return Ok(()) };
+    let (state, files) = (pipeline.state, pipeline.state.files()?);
+    // By the real clock, since this deletes.
+    let kept_from = Time::now() - days * DAY;
+    for rollup in files.partitions(HOURLY_ROLLUP.name).filter(|rollup| rollup.last_at <= kept_from) {
+        let month = rollup.first_at.month();
+        let of_month = |partition: &&Partition| partition.first_at.month() == month;
+        let ageing: Vec<&Partition> = AGEING.iter().flat_map(|name| files.partitions(name)).filter(of_month).collect();
+        if ageing.is_empty() || !is_current(month) {
+            continue;
+        }
+        state.transaction(|| {
+            state.replace_files(&Partition { dataset: AGED_ROLLUP.name.to_owned(), ..rollup.clone() })?;
+            ageing.iter().try_for_each(|old| state.replace_files(&Partition { files: Vec::new(), ..(*old).clone() }))
+        })?;
+        tracing::info!("The five-minute slots of {month} have aged out; its hourly rollup stays");
+    }
+    Ok(())
+}

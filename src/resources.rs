@@ -1,0 +1,55 @@
+//! The threads and the memory that the process may use, and how the memory is shared out.
+
+use std::sync::OnceLock;
+
+pub const DEFAULT_MEMORY_BYTES: usize = 2 << 30;
+pub const LEAST_MEMORY_BYTES: usize = 128 << 20;
+/// More files than this at once only contend for the disk.
+const MOST_READERS: usize = 8;
+
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    pub threads: Option<usize>,
+    pub memory_bytes: Option<usize>,
+}
+
+static LIMITS: OnceLock<Limits> = OnceLock::new();
+
+/// Takes effect only before any work has started.
+pub fn set(limits: Limits) {
+    LIMITS.get_or_init(|| limits);
+}
+
+fn limits() -> Limits {
+    LIMITS.get().copied().unwrap_or_default()
+}
+
+pub fn threads() -> usize {
+    limits().threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+}
+
+/// How many files are read at once.
+pub fn readers() -> usize {
+    threads().min(MOST_READERS)
+}
+
+pub fn memory_bytes() -> usize {
+    limits().memory_bytes.unwrap_or(DEFAULT_MEMORY_BYTES)
+}
+
+// Ingest and SQL never run together. What the shares leave is for buffers that nobody counts, and for the allocator.
+
+/// What one file's reader may hold before it writes to disk.
+pub fn bytes_for_each_reader() -> usize {
+    memory_bytes() / 4 / readers().max(4)
+}
+
+/// What a query's joins, sorts and groupings may hold before they spill.
+pub fn bytes_for_a_query() -> usize {
+    memory_bytes() / 2
+}
+
+/// What the computed models may take together before the next one goes to disk.
+pub fn bytes_for_models() -> usize {
+    memory_bytes() / 4
+}
