@@ -10,8 +10,9 @@ use crate::limits;
 use crate::runtime::block_on;
 use crate::text::{one_line, shortened};
 
-const TRIES: u32 = 4;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+pub const TRIES: u32 = 4;
+/// A server that asks for a longer wait is left until the next run.
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
 
 #[derive(Debug)]
 pub struct Oversized;
@@ -60,7 +61,7 @@ pub fn send(client: &Client, request: Request) -> Result<Answer> {
     let without_url = |error: reqwest::Error| anyhow!(error.without_url());
     block_on(async {
         let mut response = client.execute(request).await.map_err(without_url)?;
-        let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = response.headers().get("retry-after").and_then(|value| wait_in(value.to_str().ok()?));
         if response.content_length().is_some_and(|length| length > limits::RESPONSE_BYTES as u64) {
             bail!(Oversized);
         }
@@ -71,7 +72,7 @@ pub fn send(client: &Client, request: Request) -> Result<Answer> {
             }
             body.extend_from_slice(&chunk);
         }
-        Ok(Answer { status: response.status(), body, retry_after: retry_after.map(Duration::from_secs) })
+        Ok(Answer { status: response.status(), body, retry_after })
     })
 }
 
@@ -83,11 +84,25 @@ pub fn send_with_retries(
 ) -> Result<Answer> {
     for attempt in 1..TRIES {
         let asked_wait = match send(client, request()?) {
-            Ok(answer) if is_temporary(&answer) => answer.retry_after,
+            Ok(answer) if is_temporary(&answer) && answer.retry_after <= Some(LONGEST_WAIT) => answer.retry_after,
             Err(error) if error.downcast_ref().is_some_and(|cause: &reqwest::Error| !cause.is_timeout()) => None,
             settled => return settled,
         };
-        std::thread::sleep(asked_wait.unwrap_or(Duration::from_millis(100 << attempt)).min(LONGEST_WAIT));
+        std::thread::sleep(asked_wait.unwrap_or(backoff(attempt)));
     }
     send(client, request()?)
+}
+
+/// The wait after a failed try, of which the first is 1.
+pub fn backoff(attempt: u32) -> Duration {
+    Duration::from_millis(100 << attempt)
+}
+
+/// `Retry-After` holds seconds or a date.
+fn wait_in(header: &str) -> Option<Duration> {
+    let until_date = || {
+        let date = chrono::DateTime::parse_from_rfc2822(header).ok()?;
+        Some((date.to_utc() - chrono::Utc::now()).to_std().unwrap_or_default())
+    };
+    header.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
 }

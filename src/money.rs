@@ -58,6 +58,12 @@ impl Money {
         Self::parse(value.to_string().as_bytes())
     }
 
+    /// For JSON and metrics, whose numbers are floats.
+    #[expect(clippy::cast_precision_loss, reason = "cents survive in any amount below ten trillion")]
+    pub fn to_f64(self) -> f64 {
+        self.0 as f64 / 1e12
+    }
+
     /// Rounded half away from zero.
     pub fn to_cents(self) -> Self {
         const CENT: i128 = UNIT / 100;

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime, Utc};
 use serde::{Deserialize, Serialize};
 
+pub const MINUTE: i64 = 60;
 pub const SLOT: i64 = 300;
 pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 86_400;

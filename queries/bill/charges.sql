@@ -29,13 +29,13 @@ select
     case
         when line_type = 'RIFee' then usage_amount
         when line_type = 'SavingsPlanRecurringFee' then plan_total_commitment
-        when focus_commitment_status is not null then coalesce(focus_effective_cost, invoiced_cost)
+        when commitment_status is not null then coalesce(focus_effective_cost, invoiced_cost)
     end::double as committed_quantity,
     case
         when line_type = 'RIFee' then reservation_unused_quantity
         when line_type = 'SavingsPlanRecurringFee' then plan_total_commitment - plan_used_commitment
-        when focus_commitment_status = 'Unused' then coalesce(focus_effective_cost, invoiced_cost)
-        when focus_commitment_status is not null then 0
+        when commitment_status = 'unused' then coalesce(focus_effective_cost, invoiced_cost)
+        when commitment_status is not null then 0
     end::double as unused_quantity,
     reservation_cost as block_effective_cost,
     reservation_count,

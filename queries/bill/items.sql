@@ -11,18 +11,18 @@ written as (
         b.has_reservation_costs,
         b.has_plan_costs,
         b.reached_at,
-        -- BoxUsage, from USW2-BoxUsage:p4d.24xlarge.
-        split_part(split_part(l.usage_type, ':', 1), '-', -1) as meter,
+        -- boxusage, from USW2-BoxUsage:p4d.24xlarge. Letter case is ignored, since a spreadsheet can change it.
+        split_part(split_part(lower(l.usage_type), ':', 1), '-', -1) as meter,
         l.line_type in ('Usage', 'DiscountedUsage', 'SavingsPlanCoveredUsage') as is_usage,
         -- A pod's split row repeats its instance's cost, and net figures already hold the discounts.
         l.parent_resource_id is not null or b.has_net and lower(l.line_type) like '%discount' as is_repeat,
         n.plan is not null and l.line_type in ('SavingsPlanCoveredUsage', 'SavingsPlanNegation') as is_negated,
         case
             when l.capacity_id is not null then l.capacity_id
-            when l.reservation_arn like '%:capacity-reservation/%' or l.reservation_arn like '%:training-plan/%'
-                or l.reservation_arn like 'cr-%' then l.reservation_arn
-            when l.resource_id like '%:capacity-reservation/%' or l.resource_id like '%:training-plan/%'
-                or l.resource_id like 'cr-%' then l.resource_id
+            when l.reservation_arn ilike '%:capacity-reservation/%' or l.reservation_arn ilike '%:training-plan/%'
+                or l.reservation_arn ilike 'cr-%' then l.reservation_arn
+            when l.resource_id ilike '%:capacity-reservation/%' or l.resource_id ilike '%:training-plan/%'
+                or l.resource_id ilike 'cr-%' then l.resource_id
         end as reserved_capacity_id
     from (select distinct * from bill_items) l
     join bills b on b.payer_id = l.payer_id
@@ -35,24 +35,23 @@ classified as (
         -- Other services, such as EMR, bill a fee for the same instance-hours.
         coalesce(
             is_usage and instance_type is not null and parent_resource_id is null and has_usage
-            and coalesce(billing_entity, '') <> 'AWS Marketplace'
-            and coalesce(service, 'AmazonEC2') in
-                ('AmazonEC2', 'AmazonSageMaker', 'Amazon Elastic Compute Cloud', 'Amazon SageMaker', 'Amazon SageMaker AI')
-            and coalesce(capacity_status, 'Used') = 'Used'
+            and coalesce(lower(billing_entity), '') <> 'aws marketplace'
+            and coalesce(lower(service), 'amazonec2') in
+                ('amazonec2', 'amazonsagemaker', 'amazon elastic compute cloud', 'amazon sagemaker', 'amazon sagemaker ai')
+            and coalesce(lower(capacity_status), 'used') = 'used'
             and (
-                meter in ('BoxUsage', 'SpotUsage', 'DedicatedUsage', 'HostBoxUsage', 'Train', 'TrSpt', 'TrainWarmPool',
-                    'Cluster', 'Host', 'Notebk', 'Studio', 'Processing', 'Tsform', 'AsyncInf')
-                or is_focus and usage_type is null and description like '%Instance%hour%'
-                or is_focus and usage_type is null and description like '%Instance Hour%'
+                meter in ('boxusage', 'spotusage', 'dedicatedusage', 'hostboxusage', 'train', 'trspt', 'trainwarmpool',
+                    'cluster', 'host', 'notebk', 'studio', 'processing', 'tsform', 'asyncinf')
+                or is_focus and usage_type is null and description ilike '%Instance%hour%'
             ),
             false
         ) as is_running,
         case
-            when is_usage and (meter in ('UnusedBox', 'UnusedDed') or capacity_status = 'Unused') then 'unused'
-            when is_usage and (meter in ('Reservation', 'DedicatedRes') or capacity_status = 'Reserved') then 'reserved'
+            when is_usage and (meter in ('unusedbox', 'unusedded') or lower(capacity_status) = 'unused') then 'unused'
+            when is_usage and (meter in ('reservation', 'dedicatedres') or lower(capacity_status) = 'reserved') then 'reserved'
             when is_focus or reserved_capacity_id is null then null
-            when line_type in ('Fee', 'Usage', 'Refund') and meter in ('CapacityBlockFee', 'TrainingPlanUpfrontFee') then 'fee'
-            when line_type in ('Fee', 'Refund') and (reservation_arn = reserved_capacity_id or capacity_type like '%Block%')
+            when line_type in ('Fee', 'Usage', 'Refund') and meter in ('capacityblockfee', 'trainingplanupfrontfee') then 'fee'
+            when line_type in ('Fee', 'Refund') and (reservation_arn = reserved_capacity_id or capacity_type ilike '%Block%')
                 then 'fee'
         end as capacity_role,
         case
@@ -63,10 +62,10 @@ classified as (
             when line_type like 'SavingsPlan%' or savings_plan_arn is not null then 'savings_plan'
             when line_type in ('DiscountedUsage', 'RIFee') and reserved_capacity_id is null then 'reserved_instance'
             when reservation_arn <> coalesce(reserved_capacity_id, '') then 'reserved_instance'
-            when lower(focus_commitment_type) like '%saving%' or focus_commitment_type = 'Spend'
-                or focus_commitment_id like '%savingsplan%' then 'savings_plan'
-            when lower(focus_commitment_type) like '%reserv%' or focus_commitment_type = 'Usage'
-                or focus_commitment_id like '%reserved-instances%' then 'reserved_instance'
+            when lower(focus_commitment_type) like '%saving%' or lower(focus_commitment_type) = 'spend'
+                or focus_commitment_id ilike '%savingsplan%' then 'savings_plan'
+            when lower(focus_commitment_type) like '%reserv%' or lower(focus_commitment_type) = 'usage'
+                or focus_commitment_id ilike '%reserved-instances%' then 'reserved_instance'
         end as discount_kind
     from written
 ),
@@ -90,14 +89,14 @@ named as (
         case
             when parent_resource_id is not null then 'split'
             when line_type = 'SavingsPlanNegation' then 'negation'
-            when line_type in ('RIFee', 'SavingsPlanRecurringFee') or focus_commitment_status = 'Unused'
+            when line_type in ('RIFee', 'SavingsPlanRecurringFee') or lower(focus_commitment_status) = 'unused'
                 or capacity_role = 'unused' then 'unused_commitment'
             when is_running and is_accelerator then 'gpu_time'
             else 'other'
         end as kind,
         -- An EC2 Instance Savings Plan names its family in the usage type.
         is_accelerator or line_type = 'SavingsPlanRecurringFee'
-            and regexp_like(coalesce(usage_type, ''), 'EC2SP:(p|g|gr|trn|inf|dl)[0-9]') as is_accelerator,
+            and regexp_like(lower(coalesce(usage_type, '')), 'ec2sp:(p|g|gr|trn|inf|dl)[0-9]') as is_accelerator,
         stated_gpus,
         -- The id that telemetry and the node map use: an instance id, or an ARN's last part in lower case.
         case when is_running or parent_resource_id is not null then
@@ -107,9 +106,9 @@ named as (
             when not is_usage and line_type not in ('RIFee', 'SavingsPlanRecurringFee') then null
             when discount_kind = 'savings_plan' then 'savings_plan'
             when discount_kind = 'reserved_instance' then 'reserved'
-            when focus_pricing = 'Committed' then null
-            when meter in ('SpotUsage', 'TrSpt') or focus_pricing = 'Dynamic' then 'spot'
-            when capacity_type like '%Block%' then 'capacity_block'
+            when lower(focus_pricing) = 'committed' then null
+            when meter in ('spotusage', 'trspt') or lower(focus_pricing) = 'dynamic' then 'spot'
+            when capacity_type ilike '%Block%' then 'capacity_block'
             when is_running or capacity_role = 'unused' then 'on_demand'
         end as pricing,
 
@@ -120,7 +119,7 @@ named as (
 
         reserved_capacity_id as capacity_id,
         coalesce(capacity_role, case when is_running and reserved_capacity_id is not null then 'used' end) as capacity_role,
-        coalesce(not is_focus and (capacity_role = 'fee' or capacity_type like '%Block%'
+        coalesce(not is_focus and (capacity_role = 'fee' or capacity_type ilike '%Block%'
             or line_type = 'Usage' and reservation_arn = reserved_capacity_id), false) as names_a_block,
 
         -- What `charges` needs to price a line.
@@ -129,8 +128,8 @@ named as (
         is_negated,
         has_reservation_costs,
         has_plan_costs,
-        focus_commitment_status,
-        usage_type like '%Accelerator-Hours' as counts_split_gpus
+        lower(focus_commitment_status) as commitment_status,
+        usage_type ilike '%Accelerator-Hours' as counts_split_gpus
     from classified
 )
 

@@ -1,23 +1,28 @@
--- One row is a team's GPU budget in a month that has a ledger.
+-- One row is a GPU budget in a month that has a ledger. A budget for that month replaces the one for every month.
 
-with spending as (
-    select m.billing_period, b.team, b.budget, coalesce(sum(d.cost), 0)::decimal(28, 12) as spent
+with offered as (
+    select m.billing_period, b.*, row_number() over (partition by m.billing_period, b.name order by b.only_month is null) as choice
     from (select distinct billing_period from months) m
-    cross join team_budgets b
-    left join team_days d on d.billing_period = m.billing_period and d.team = b.team and d.is_gpu
+    join budget_settings b on coalesce(b.only_month, m.billing_period) = m.billing_period
+),
+
+spending as (
+    select b.billing_period, b.budget_id, coalesce(sum(d.cost), 0)::decimal(28, 12) as spent
+    from offered b
+    left join (select billing_period, team, lower(project) as project, sum(cost) as cost from daily_costs where is_gpu group by all) d
+        on d.billing_period = b.billing_period and (b.team is null or d.team = b.team) and (b.project is null or d.project = b.project)
+    where b.choice = 1
+    group by 1, 2
+),
+
+reached as (
+    select s.billing_period, s.budget_id, s.spent, max(case when s.spent > 0 and s.spent * 100 >= l.budget * l.level then l.level else 0 end) as level
+    from spending s
+    join (select budget_id, budget, unnest(levels) as level from budget_settings) l on l.budget_id = s.budget_id
     group by 1, 2, 3
 )
 
-select
-    spending.*,
-    case
-        when spent <= 0 then 0
-        when spent >= budget then 100
-        when spent * 10 >= budget * 9 then 90
-        when spent * 4 >= budget * 3 then 75
-        when spent * 2 >= budget then 50
-        else 0
-    end as level,
-    currency
-from spending
+select b.name, b.team, b.project, r.billing_period, b.budget, r.spent, r.level, b.levels, currency
+from reached r
+join budget_settings b on b.budget_id = r.budget_id
 cross join settings

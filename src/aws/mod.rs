@@ -187,7 +187,7 @@ impl QueryApi {
 }
 
 /// The protocol's lists, whose entries are `member` or, in EC2, `item`.
-#[derive(serde::Deserialize)]
+#[derive(Clone, serde::Deserialize)]
 struct List<T> {
     #[serde(default = "Vec::new", alias = "item")]
     member: Vec<T>,

@@ -15,6 +15,8 @@ pub struct Accelerators {
     pub count: f64,
     #[serde(rename = "accelerator")]
     pub model: Option<String>,
+    /// On demand, in us-east-1.
+    pub usd_per_hour: Option<f64>,
 }
 
 /// Instance types by name, without SageMaker's `ml.` prefix.
@@ -38,8 +40,12 @@ impl Catalog {
         self.0.iter()
     }
 
+    pub fn get(&self, instance_type: &str) -> Option<&Accelerators> {
+        self.0.get(without_ml(instance_type))
+    }
+
     pub fn knows(&self, instance_type: &str) -> bool {
-        self.0.contains_key(without_ml(instance_type))
+        self.get(instance_type).is_some()
     }
 
     /// True also for a type that is newer than the catalog but is named like an accelerator.

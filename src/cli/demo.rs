@@ -60,7 +60,7 @@ pub fn main(global: &Global, Arguments { folder }: &Arguments) -> Result<Exit> {
     let flags = flags.collect::<Vec<_>>().join(" ");
     say("\nTry next:\n")?;
     let query = "query \"select run_id, team, status, cost, idle_cost from runs order by cost desc limit 10\"";
-    ["explain team research", "doctor", "tables", query]
+    ["explain team research", "alerts", "doctor", "tables", query]
         .iter()
         .try_for_each(|words| say(format_args!("  gpuledger {flags} {words}")))?;
     say("  gpuledger init s3://YOUR-BUCKET/YOUR-EXPORT")?;

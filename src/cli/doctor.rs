@@ -1,5 +1,7 @@
 //! `gpuledger doctor`.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use clap::Args;
 use datafusion::scalar::ScalarValue;
@@ -8,11 +10,13 @@ use serde::Deserialize;
 use super::grid::Grid;
 use super::output::say;
 use super::{Exit, Global};
-use crate::config::Config;
+use crate::config::{Budget, Config, Topic};
 use crate::engine::{Reader, built_in};
 use crate::ingest::probe;
 use crate::money::Money;
 use crate::notify;
+use crate::rules::Rules;
+use crate::severity::Severity;
 use crate::state::State;
 use crate::text::counted;
 use crate::time::{Month, Time};
@@ -47,10 +51,14 @@ struct Subject {
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let config = global.load_config(|_| true)?;
     let all_work = connections(&config, global.as_of().min(Time::now()))?;
-    for (name, _) in config
-        .teams
-        .iter()
-        .filter(|(name, team)| team.gpu_budget.is_some() && config.channels_for(Some(name)).is_empty())
+    for (_, rule) in Rules::load(&config)?.iter() {
+        rule.err().iter().try_for_each(|error| say(format_args!("note  {error:#}")))?;
+    }
+    let reaches_nobody = |budget: &Budget| {
+        let topic = Topic { rule: "budget-threshold", team: budget.team.as_deref(), severity: Severity::Critical };
+        config.addresses(topic).is_empty()
+    };
+    for name in config.budgets().into_iter().filter(reaches_nobody).map(|budget| budget.name()).collect::<BTreeSet<_>>()
     {
         say(format_args!(
             "note  alerts for the budget of {name} reach no channel; add one to its notify, or to [alerts]"
@@ -63,7 +71,11 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
             let (count, example) = (counted(skipped.count, "record"), skipped.example.unwrap_or_default());
             say(format_args!("note  {kind} in {name}: skipped {count}, such as {example}"))?;
         }
-        let waiting = state.deliveries()?.into_iter().filter(|delivery| delivery.status != "sent").count();
+        let waiting = state
+            .deliveries()?
+            .into_iter()
+            .filter(|delivery| matches!(delivery.status.as_str(), "pending" | "dead"))
+            .count();
         if waiting > 0 {
             say(format_args!("note  {} not delivered; the table `deliveries` says why", counted(waiting, "message")))?;
         }

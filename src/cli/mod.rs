@@ -1,14 +1,18 @@
 //! The command line. Each command has a file that parses, calls and prints.
 
+mod alerts;
 mod demo;
 mod doctor;
+mod drill;
 mod explain;
 mod grid;
+mod idle;
 mod init;
 mod logs;
 mod nodes;
 mod output;
 mod query;
+mod rules;
 mod run;
 mod summary;
 mod tables;
@@ -73,6 +77,15 @@ enum Command {
     Init(init::Arguments),
     /// Try each source and channel, and list what is unowned, unmeasured or unjoined
     Doctor(doctor::Arguments),
+    /// Warn about GPUs that are idle now, and stop the instances that may be stopped. Run it every 15 minutes
+    Idle(idle::Arguments),
+    /// List the open alerts, or silence one
+    Alerts(alerts::Arguments),
+    /// List, test and backtest the rules
+    #[command(subcommand)]
+    Rules(rules::Command),
+    /// Send a made-up overspend for each team through the real rule, routes and channels
+    Drill(drill::Arguments),
     /// Keep the node map
     #[command(subcommand)]
     Nodes(nodes::Command),
@@ -89,6 +102,22 @@ enum Exit {
     Incomplete = 4,
 }
 
+impl Exit {
+    /// For a command that did its work apart from these failures, which it logs.
+    fn after(failures: &[String]) -> Self {
+        for failure in failures {
+            tracing::error!("{failure}");
+        }
+        if failures.is_empty() { Self::Done } else { Self::Incomplete }
+    }
+
+    /// Logs the error.
+    fn of(error: &anyhow::Error) -> Self {
+        tracing::error!("{error:#}");
+        if error.is::<Invalid>() { Self::WrongSettings } else { Self::Failed }
+    }
+}
+
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     logs::start(&global);
@@ -99,16 +128,16 @@ pub fn main() -> ExitCode {
         Command::Explain(arguments) => explain::main(&global, &arguments),
         Command::Init(arguments) => init::main(&global, &arguments),
         Command::Doctor(arguments) => doctor::main(&global, &arguments),
+        Command::Idle(arguments) => idle::main(&global, &arguments),
+        Command::Alerts(arguments) => alerts::main(&global, &arguments),
+        Command::Rules(command) => rules::main(&global, &command),
+        Command::Drill(arguments) => drill::main(&global, &arguments),
         Command::Nodes(nodes::Command::Sync) => nodes::sync(&global),
         Command::Demo(arguments) => demo::main(&global, &arguments),
     });
     let result = result
         .unwrap_or_else(|_| Err(anyhow::anyhow!("an internal fault; please report it with the output of --verbose")));
-    let exit = result.unwrap_or_else(|error| {
-        tracing::error!("{error:#}");
-        if error.is::<Invalid>() { Exit::WrongSettings } else { Exit::Failed }
-    });
-    ExitCode::from(exit as u8)
+    ExitCode::from(result.unwrap_or_else(|error| Exit::of(&error)) as u8)
 }
 
 impl Global {

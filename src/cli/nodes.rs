@@ -5,7 +5,7 @@ use clap::Subcommand;
 
 use super::output::say;
 use super::{Exit, Global};
-use crate::config::{Config, Invalid};
+use crate::config::Invalid;
 use crate::ingest::nodes::{self, Synced};
 use crate::state::State;
 use crate::text::counted;

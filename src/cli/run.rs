@@ -1,11 +1,15 @@
 //! `gpuledger run`.
 
+use std::path::PathBuf;
+use std::time::Instant;
+
 use anyhow::Result;
 use clap::Args;
 
 use super::{Exit, Global, summary};
 use crate::engine::Reader;
-use crate::pipeline::{Outcome, Pipeline};
+use crate::pipeline::{Outcome, Pipeline, health};
+use crate::state::Alert;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -15,7 +19,8 @@ pub struct Arguments {
 }
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
-    let config = global.load_config(|section| !(arguments.preview && section == "channels"))?;
+    let config = global
+        .load_config(|section| section != "idle" && !(arguments.preview && matches!(section, "channels" | "health")))?;
     let (lake, state) = super::open(&global.data_dir(&config))?;
     let pipeline = Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() };
     if arguments.preview {
@@ -23,7 +28,21 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
         let shown = summary::preview(&outcome);
         return Ok(conclude(&outcome, shown));
     }
-    nightly(&pipeline, global.quiet)
+    let started = Instant::now();
+    let exit = nightly(&pipeline, global.quiet).unwrap_or_else(|error| Exit::of(&error));
+    Ok(report_health(&pipeline, exit, started))
+}
+
+/// The heartbeat comes last, so that it vouches for everything before it.
+fn report_health(pipeline: &Pipeline<'_>, exit: Exit, started: Instant) -> Exit {
+    let worsened = |exit: Exit, step: Result<()>| {
+        let own = Exit::after(step.err().map(|error| format!("{error:#}")).as_slice());
+        if exit == Exit::Done { own } else { exit }
+    };
+    let settings = &pipeline.config.health;
+    let write = |path: &PathBuf| health::write_metrics(pipeline, path, exit as u8, started.elapsed());
+    let exit = worsened(exit, settings.metrics_file.iter().try_for_each(write));
+    worsened(exit, settings.heartbeat_url.iter().filter(|_| exit == Exit::Done).try_for_each(health::send_heartbeat))
 }
 
 pub fn nightly(pipeline: &Pipeline<'_>, quiet: bool) -> Result<Exit> {
@@ -33,8 +52,8 @@ pub fn nightly(pipeline: &Pipeline<'_>, quiet: bool) -> Result<Exit> {
             summary::published(&Reader::open(pipeline.lake, pipeline.state)?, &outcome)?;
         }
         // An alert that no channel gets must be seen somewhere, so even --quiet prints it.
-        let is_shown = |team: Option<&str>| !quiet || pipeline.config.channels_for(team).is_empty();
-        outcome.alerts.iter().filter(|alert| is_shown(alert.team.as_deref())).try_for_each(summary::alert)
+        let is_shown = |alert: &&Alert| !quiet || pipeline.config.addresses(alert.topic()).is_empty();
+        summary::alerts(&outcome.alerts.iter().filter(is_shown).collect::<Vec<_>>())
     };
     Ok(conclude(&outcome, show()))
 }
@@ -43,14 +62,6 @@ pub fn nightly(pipeline: &Pipeline<'_>, quiet: bool) -> Result<Exit> {
 fn conclude(outcome: &Outcome, shown: Result<()>) -> Exit {
     let failures: Vec<String> =
         outcome.failures.iter().cloned().chain(shown.err().map(|error| format!("{error:#}"))).collect();
-    for failure in &failures {
-        tracing::error!("{failure}");
-    }
-    if outcome.did_nothing {
-        Exit::Failed
-    } else if failures.is_empty() {
-        Exit::Done
-    } else {
-        Exit::Incomplete
-    }
+    let exit = Exit::after(&failures);
+    if outcome.did_nothing { Exit::Failed } else { exit }
 }

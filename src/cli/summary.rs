@@ -12,6 +12,7 @@ use crate::state::Alert;
 use crate::text::counted;
 
 const MOVEMENTS_SHOWN: usize = 20;
+const ALERTS_SHOWN: usize = 10;
 
 /// The gaps of one kind, over all months.
 #[derive(Deserialize)]
@@ -74,7 +75,18 @@ pub fn preview(outcome: &Outcome) -> Result<()> {
     say("Nothing was published or sent.")
 }
 
-pub fn alert(alert: &Alert) -> Result<()> {
+/// The most urgent and costly, in full.
+pub fn alerts(alerts: &[&Alert]) -> Result<()> {
+    let mut ranked = alerts.to_vec();
+    ranked.sort_by_key(|alert| std::cmp::Reverse((alert.severity, alert.cost)));
+    ranked.iter().copied().take(ALERTS_SHOWN).try_for_each(alert)?;
+    match alerts.len().saturating_sub(ALERTS_SHOWN) {
+        0 => Ok(()),
+        more => say(format_args!("\n`gpuledger alerts` also lists {}.", counted(more, "other new alert"))),
+    }
+}
+
+fn alert(alert: &Alert) -> Result<()> {
     say(format_args!("\n[{}] {}", alert.severity, alert.title))?;
     alert.message.lines().try_for_each(|line| say(format_args!("  {line}")))?;
     alert.command.iter().try_for_each(|command| say(format_args!("  For more, run: {command}")))

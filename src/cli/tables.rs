@@ -16,7 +16,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<Exit> {
-    let mut tables = published_tables()?;
+    let mut tables: Vec<_> = published_tables()?.iter().collect();
     if let Some(wanted) = &arguments.table {
         let names = tables.iter().map(|table| table.name.as_str()).collect::<Vec<_>>().join(", ");
         tables.retain(|table| table.name.eq_ignore_ascii_case(wanted));
@@ -24,7 +24,7 @@ pub fn main(arguments: &Arguments) -> Result<Exit> {
     }
     for table in tables {
         let mut grid = Grid::new([("column", false), ("type", false), ("meaning", false)]);
-        table.columns.into_iter().for_each(|column| grid.push(<[String; 3]>::from(column)));
+        table.columns.iter().cloned().for_each(|column| grid.push(<[String; 3]>::from(column)));
         say(format_args!("{}: one row is {}.\n\n{grid}\n", table.name, table.row))?;
     }
     Ok(Exit::Done)

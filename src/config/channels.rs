@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use lettre::message::Mailbox;
 use serde::Deserialize;
 
@@ -14,8 +16,47 @@ use crate::text::nearest;
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
 pub enum Channel {
-    Slack { url: Secret },
+    Slack {
+        url: Secret,
+    },
     Email(EmailChannel),
+    Teams {
+        url: Secret,
+    },
+    PagerDuty {
+        routing_key: Secret,
+        #[serde(default = "pagerduty_url")]
+        url: Secret,
+    },
+    Webhook {
+        url: Secret,
+        secret: Secret,
+    },
+}
+
+fn pagerduty_url() -> Secret {
+    "https://events.pagerduty.com/v2/enqueue".to_owned().into()
+}
+
+/// A webhook's keys. While one is being rotated there are two, with a space between them.
+pub fn signing_keys(secret: &Secret) -> Result<Vec<Vec<u8>>> {
+    let key = |written: &str| {
+        let key = BASE64_STANDARD.decode(written.strip_prefix("whsec_").unwrap_or(written)).ok();
+        key.filter(|key| (24..=64).contains(&key.len()))
+    };
+    let keys: Option<Vec<_>> = secret.expose().split_whitespace().map(key).collect();
+    keys.filter(|keys| !keys.is_empty()).context(
+        "secret is not whsec_ and 24 to 64 bytes in base64; make one with `echo whsec_$(openssl rand -base64 32)`",
+    )
+}
+
+fn has_scheme(url: &Secret, schemes: [&str; 2]) -> bool {
+    url::Url::parse(url.expose()).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host())
+}
+
+pub(super) fn ensure_web_address(url: &Secret) -> Result<()> {
+    ensure!(has_scheme(url, ["https", "http"]), "the URL is not a web address; give all of it, from https://");
+    Ok(())
 }
 
 #[derive(Debug, Deserialize)]
@@ -35,10 +76,16 @@ impl Channel {
     /// Removes the channel's secrets from another party's message.
     pub fn scrub(&self, message: &str) -> String {
         let secrets = match self {
-            Self::Slack { url } => [Some(url), None],
+            Self::Slack { url } | Self::Teams { url } => [Some(url), None],
+            Self::PagerDuty { url, routing_key: secret } | Self::Webhook { url, secret } => [Some(url), Some(secret)],
             Self::Email(email) => [Some(&email.smtp), email.password.as_ref()],
         };
         secrets.into_iter().flatten().fold(message.to_owned(), |message, secret| secret.scrub(&message))
+    }
+
+    /// Whether a program at the other end holds each alert open until it is told otherwise.
+    pub fn tracks_alerts(&self) -> bool {
+        matches!(self, Self::PagerDuty { .. } | Self::Webhook { .. })
     }
 
     pub(super) fn resolve(&mut self, folder: &Path) {
@@ -48,15 +95,18 @@ impl Channel {
     }
 
     fn validate(&self) -> Result<()> {
-        let has_scheme = |url: &Secret, schemes: [&str; 2]| {
-            url::Url::parse(url.expose()).is_ok_and(|url| schemes.contains(&url.scheme()) && url.has_host())
-        };
         match self {
-            Self::Slack { url } => {
+            Self::Slack { url } | Self::Teams { url } => ensure_web_address(url)?,
+            Self::PagerDuty { url, routing_key } => {
+                ensure_web_address(url)?;
                 ensure!(
-                    has_scheme(url, ["https", "http"]),
-                    "url is not a web address; give the incoming webhook's URL"
+                    routing_key.expose().len() == 32,
+                    "routing_key is not 32 characters long; give the Events API v2 integration key"
                 );
+            }
+            Self::Webhook { url, secret } => {
+                ensure_web_address(url)?;
+                signing_keys(secret)?;
             }
             Self::Email(email) => {
                 ensure!(

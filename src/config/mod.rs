@@ -1,7 +1,10 @@
 //! Validated settings.
 
+mod alerts;
+mod budgets;
 mod channels;
 mod file;
+mod idle;
 mod ownership;
 mod pools;
 mod resources;
@@ -16,12 +19,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-pub use channels::{Channel, EmailChannel};
+pub use alerts::{Address, Topic};
+pub use budgets::Budget;
+pub use channels::{Channel, EmailChannel, signing_keys};
+pub use idle::{Idle, StopPermit, Waits};
 pub use ownership::{Conditions, OwnershipRule, SharedCost, Split};
 pub use pools::{Pool, RateCard};
 pub use sources::{AwsSettings, BillSource, JobSource, MetricSource, NodeSource};
 pub use teams::{TagKeys, Team, account_id, team_key};
-use values::Scalar;
+pub use values::Scalar;
 
 use crate::catalog::{Accelerators, Catalog};
 
@@ -60,7 +66,15 @@ pub struct Config {
     pub ownership: Vec<OwnershipRule>,
     pub shared: Vec<SharedCost>,
     pub channels: BTreeMap<String, Channel>,
-    alerts: Alerts,
+    alerts: alerts::Alerts,
+    pub routes: Vec<alerts::Route>,
+    /// E-mail addresses, by the names that the ledger has as `owner`.
+    people: BTreeMap<String, String>,
+    budgets: Vec<budgets::BudgetEntry>,
+    /// What each rule's file should say instead. The rules know their own keys.
+    pub rules: BTreeMap<String, toml::Table>,
+    pub health: alerts::Health,
+    pub idle: Idle,
     /// The folder of the file, to which its paths are relative.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -71,12 +85,6 @@ pub struct Config {
 struct InstanceType {
     gpus: Scalar<f64>,
     model: Option<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Alerts {
-    notify: Vec<String>,
 }
 
 impl Config {
@@ -104,16 +112,9 @@ impl Config {
 
     pub fn catalog(&self) -> Result<Catalog> {
         let added = self.instance_types.iter();
-        Catalog::with(
-            added.map(|(name, spec)| (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone() })),
-        )
-    }
-
-    /// The channels that get a team's alerts, each once.
-    pub fn channels_for(&self, team: Option<&str>) -> Vec<&str> {
-        let own = self.teams.iter().filter(|(name, _)| Some(team_key(name)) == team.map(team_key));
-        let names = self.alerts.notify.iter().chain(own.flat_map(|(_, team)| &team.notify));
-        names.map(String::as_str).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        Catalog::with(added.map(|(name, spec)| {
+            (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone(), usd_per_hour: None })
+        }))
     }
 
     /// The name that the ledger uses for a team's name or alias.
@@ -124,16 +125,22 @@ impl Config {
         self.teams.iter().find(is_meant).map_or_else(|| key.clone(), |(name, _)| name.trim().to_owned())
     }
 
+    pub fn team_of_account(&self, account: &str) -> Option<String> {
+        let owns = |(name, team): &(&String, &Team)| team.claims(name).contains(&("account", team_key(account)));
+        self.teams.iter().find(owns).map(|(name, _)| name.trim().to_owned())
+    }
+
     /// Makes paths absolute, and gives each source the `[aws]` settings that it does not set itself.
     fn resolve(&mut self) {
         let folder = &self.folder;
-        for dir in [&mut self.queries_dir, &mut self.rules_dir].into_iter().flatten() {
-            *dir = folder.join(&dir);
+        for path in [&mut self.queries_dir, &mut self.rules_dir, &mut self.health.metrics_file].into_iter().flatten() {
+            *path = folder.join(&path);
         }
         self.bills.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
         self.metrics.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
         self.jobs.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
         self.nodes.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
+        self.idle.stop.iter_mut().for_each(|permit| permit.aws.inherit(&self.aws));
         self.channels.values_mut().for_each(|channel| channel.resolve(folder));
     }
 
@@ -161,7 +168,8 @@ impl Config {
         values::ensure_distinct("pools and rate cards", pools)?;
         values::ensure_distinct("shared costs", self.shared.iter().map(|shared| &shared.name))?;
         teams::validate(&self.teams)?;
-        let routes = self.alerts.notify.iter().chain(self.teams.values().flat_map(|team| &team.notify));
-        channels::validate(&self.channels, routes.filter(|_| is_whole))
+        self.validate_budgets()?;
+        self.idle.validate()?;
+        self.validate_alerts(is_whole)
     }
 }

@@ -23,7 +23,7 @@ pub struct AwsSettings {
 }
 
 impl AwsSettings {
-    fn inherit(&mut self, defaults: &Self) {
+    pub(super) fn inherit(&mut self, defaults: &Self) {
         self.profile = self.profile.take().or_else(|| defaults.profile.clone());
         self.region = self.region.take().or_else(|| defaults.region.clone());
         self.role_arn = self.role_arn.take().or_else(|| defaults.role_arn.clone());

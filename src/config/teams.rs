@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
-use super::values::one_or_many;
+use super::idle::WorkingHours;
+use super::values::{Scalar, one_or_many};
 use crate::money::Money;
+use crate::time::Time;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,9 +24,16 @@ pub struct Team {
     pub gpu_budget: Option<Money>,
     #[serde(deserialize_with = "one_or_many")]
     pub notify: Vec<String>,
+    working_hours: Option<Scalar<WorkingHours>>,
+    timezone: Option<Scalar<chrono_tz::Tz>>,
 }
 
 impl Team {
+    /// False for a team that has set no working hours.
+    pub fn is_off_work(&self, time: Time) -> bool {
+        self.working_hours.zip(self.timezone).is_some_and(|(hours, zone)| !hours.0.contain(time, zone.0))
+    }
+
     /// Everything that points to this team, as (kind, value in lower case).
     pub fn claims(&self, name: &str) -> Vec<(&'static str, String)> {
         let mut claims = vec![("name", team_key(name))];
@@ -53,6 +62,10 @@ pub(super) fn validate(teams: &BTreeMap<String, Team>) -> Result<()> {
     let mut owners = BTreeMap::new();
     for (name, team) in teams {
         ensure!(!name.trim().is_empty(), "a team has an empty name");
+        ensure!(
+            team.working_hours.is_none() || team.timezone.is_some(),
+            "teams.{name}.working_hours needs the team's timezone, such as \"Europe/Berlin\""
+        );
         if let Some(budget) = team.gpu_budget {
             ensure!(budget >= Money::ZERO, "teams.{name}.gpu_budget is {budget}; a budget cannot be negative");
         }

@@ -1,6 +1,6 @@
 //! A query's rows, as they are computed.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::json::WriterBuilder;
@@ -13,9 +13,11 @@ use futures::StreamExt;
 use futures::stream::SelectAll;
 use serde::de::DeserializeOwned;
 
+use super::Table;
 use super::session::plain;
 use crate::resources;
 use crate::runtime::block_on;
+use crate::text::counted;
 
 /// The values of a query's `$name`s.
 pub type Parameters = Vec<(String, ScalarValue)>;
@@ -45,20 +47,22 @@ impl Answer {
 
     /// Writes one array of objects.
     pub fn write_json(self, out: impl std::io::Write) -> Result<()> {
-        let writer =
-            WriterBuilder::new().with_explicit_nulls(true).with_timestamp_format("%Y-%m-%dT%H:%M:%S%.fZ".into());
-        let mut writer = writer.build::<_, JsonArray>(out);
-        for batch in self {
-            writer.write(&batch?)?;
-        }
-        Ok(writer.finish()?)
+        write_json(self, out)
     }
 
     /// For showing to people: amounts pass through a float.
     pub fn rows<T: DeserializeOwned>(self) -> Result<Vec<T>> {
-        let mut json = Vec::new();
-        self.write_json(&mut json)?;
-        Ok(serde_json::from_slice(&json)?)
+        rows(self)
+    }
+
+    /// Fails if there are more rows than `most`.
+    pub fn collect_at_most(self, most: usize) -> Result<Collected> {
+        let (schema, mut batches, mut count) = (self.schema(), Vec::new(), 0);
+        for batch in self {
+            count += batches.push_mut(batch?).num_rows();
+            ensure!(count <= most, "its query gives more than {}; narrow it", counted(most, "row"));
+        }
+        Ok(Collected(schema, batches))
     }
 
     /// Each row as parameters that are named after its columns.
@@ -82,4 +86,34 @@ impl Iterator for Answer {
     fn next(&mut self) -> Option<Self::Item> {
         block_on(self.0.next()).map(|batch| batch.map_err(plain))
     }
+}
+
+/// An answer that can be read more than once.
+pub struct Collected(SchemaRef, Vec<RecordBatch>);
+
+impl Collected {
+    pub fn rows<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        rows(self.1.iter().cloned().map(Ok))
+    }
+}
+
+impl From<Collected> for Table {
+    fn from(Collected(schema, batches): Collected) -> Self {
+        Self::Rows(schema, batches)
+    }
+}
+
+fn write_json(batches: impl Iterator<Item = Result<RecordBatch>>, out: impl std::io::Write) -> Result<()> {
+    let writer = WriterBuilder::new().with_explicit_nulls(true).with_timestamp_format("%Y-%m-%dT%H:%M:%S%.fZ".into());
+    let mut writer = writer.build::<_, JsonArray>(out);
+    for batch in batches {
+        writer.write(&batch?)?;
+    }
+    Ok(writer.finish()?)
+}
+
+fn rows<T: DeserializeOwned>(batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<Vec<T>> {
+    let mut json = Vec::new();
+    write_json(batches, &mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }

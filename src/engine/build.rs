@@ -1,12 +1,10 @@
 //! One evaluation of the models over one set of inputs. A model is computed when it is first needed.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit};
-use datafusion::logical_expr::{Expr, cast, ident};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::Statement;
 use serde_json::{Map, Value};
@@ -15,7 +13,7 @@ use tempfile::TempDir;
 use super::materialize::materialize;
 use super::models::Model;
 use super::session::{Session, plain};
-use super::table::with_text_views;
+use super::table::{conformed, with_text_views};
 use super::{Answer, Models, Table};
 use crate::lake::{Lake, LakeFile, TableWriter, recast};
 use crate::resources;
@@ -104,8 +102,7 @@ impl<'a> Build<'a> {
     }
 
     fn conformed(&mut self, name: &str, schema: &SchemaRef) -> Result<DataFrame> {
-        let columns: Vec<Expr> = schema.fields().iter().map(conformed_column).collect();
-        let query = self.table(name)?.select(columns).map_err(plain);
+        let query = conformed(self.table(name)?, schema);
         query.with_context(|| format!("the model {name} lacks a column that is stored"))
     }
 
@@ -174,13 +171,4 @@ impl<'a> Build<'a> {
         }
         self.held.extract_if(|name, _| !needed.contains(name)).try_for_each(|(name, _)| self.session.remove(&name))
     }
-}
-
-/// Models give moments as epoch seconds.
-fn conformed_column(field: &Arc<Field>) -> Expr {
-    let column = match field.data_type() {
-        DataType::Timestamp(_, zone) => cast(ident(field.name()), DataType::Timestamp(TimeUnit::Second, zone.clone())),
-        _ => ident(field.name()),
-    };
-    cast(column, field.data_type().clone()).alias(field.name())
 }

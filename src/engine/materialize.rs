@@ -39,6 +39,7 @@ pub fn materialize(
     if files.is_empty() {
         return Ok((Table::Rows(schema, batches), bytes));
     }
+    tracing::debug!("{} does not fit in memory, and is kept on disk", folder.file_name().unwrap_or_default().display());
     let rest = folder.join("rest.parquet");
     write_scratch(&rest, schema.clone(), batches.into_iter().map(Ok))?;
     Ok((Table::Files(schema, files.into_iter().chain([rest]).collect()), 0))

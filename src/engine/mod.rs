@@ -7,11 +7,12 @@ mod models;
 mod published;
 mod reader;
 mod session;
+mod state_tables;
 mod table;
 
 pub use answer::{Answer, Parameters};
 pub use build::Build;
 pub use models::{Models, built_in};
 pub use published::{PublishedTable, published_schema, published_tables};
-pub use reader::Reader;
+pub use reader::{Reader, moment};
 pub use table::Table;

@@ -1,6 +1,6 @@
 //! The published tables, as `queries/tables.toml` declares them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
@@ -29,12 +29,15 @@ impl PublishedTable {
     }
 }
 
-pub fn published_tables() -> Result<Vec<PublishedTable>> {
-    let tables = SOURCE.parse::<toml::Table>()?.into_iter();
-    tables.map(|(name, table)| Ok(PublishedTable { name, ..table.try_into()? })).collect()
+pub fn published_tables() -> Result<&'static [PublishedTable]> {
+    static TABLES: LazyLock<Option<Vec<PublishedTable>>> = LazyLock::new(|| {
+        let tables = SOURCE.parse::<toml::Table>().ok()?.into_iter();
+        tables.map(|(name, table)| Some(PublishedTable { name, ..table.try_into().ok()? })).collect()
+    });
+    TABLES.as_deref().context("queries/tables.toml is not valid")
 }
 
 pub fn published_schema(name: &str) -> Result<SchemaRef> {
-    let table = published_tables()?.into_iter().find(|table| table.name == name);
+    let table = published_tables()?.iter().find(|table| table.name == name);
     table.with_context(|| format!("{name} is not a published table"))?.schema()
 }

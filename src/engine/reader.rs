@@ -1,23 +1,29 @@
 //! Read-only SQL over the published tables, as they were at one moment.
 
-use anyhow::{Result, bail};
-use datafusion::arrow::datatypes::SchemaRef;
+use anyhow::{Result, anyhow};
 use datafusion::prelude::DataFrame;
+use datafusion::scalar::ScalarValue;
 use serde::de::DeserializeOwned;
 
 use super::session::Session;
-use super::{Answer, Parameters, PublishedTable, Table, built_in, published_tables};
-use crate::lake::{Lake, Lock, Rows};
-use crate::row;
+use super::table::conformed;
+use super::{Answer, Parameters, PublishedTable, Table, built_in, published_tables, state_tables};
+use crate::lake::{Lake, Lock};
 use crate::state::{Files, State};
 use crate::text::nearest;
+use crate::time::Time;
+
+/// In `queries/backtest/`, names a table as it is stored.
+const UNCUT: &str = "published_";
 
 pub struct Reader<'a> {
     lake: &'a Lake,
     state: &'a State,
     files: Files,
-    tables: Vec<PublishedTable>,
+    tables: &'static [PublishedTable],
     session: Session,
+    /// The moment at which the tables are cut off, and the alerts that had been raised by then.
+    replay: Option<(Time, &'a State)>,
     _reading: Lock,
 }
 
@@ -26,7 +32,12 @@ impl<'a> Reader<'a> {
         // The lock comes first, so that no file on the list can be collected.
         let reading = lake.lock_for_reading()?;
         let (files, tables) = (state.files()?, published_tables()?);
-        Ok(Self { lake, state, files, tables, session: Session::new(None)?, _reading: reading })
+        Ok(Self { lake, state, files, tables, session: Session::new(None)?, replay: None, _reading: reading })
+    }
+
+    /// Shows only the usage before `until`, and the alerts of `history`.
+    pub fn replaying(self, until: Time, history: &'a State) -> Self {
+        Self { replay: Some((until, history)), ..self }
     }
 
     pub fn query(&self, sql: &str, parameters: Parameters) -> Result<Answer> {
@@ -43,6 +54,12 @@ impl<'a> Reader<'a> {
         self.session.set_view(name, self.plan(sql, parameters)?)
     }
 
+    /// Lets later queries read these rows by `name`, in place of any table that has it.
+    pub fn set(&self, name: &str, table: Table) -> Result<()> {
+        self.session.remove(name)?;
+        self.session.set(name, table)
+    }
+
     /// The currency of every amount.
     pub fn currency(&self) -> Result<String> {
         Ok(self.state.mark(crate::state::CURRENCY_MARK)?.unwrap_or_else(|| "USD".to_owned()))
@@ -52,8 +69,9 @@ impl<'a> Reader<'a> {
         let (statement, names) = self.session.parse(sql)?;
         let mut unknown = None;
         for name in names.iter().filter(|name| !self.session.has(name)) {
-            match self.tables.iter().find(|table| table.name == *name) {
-                Some(table) => self.session.set(name, self.load(name, table.schema()?)?)?,
+            let published = name.strip_prefix(UNCUT).filter(|_| self.replay.is_some()).unwrap_or(name);
+            match self.tables.iter().find(|table| table.name == published) {
+                Some(table) => self.load(name, table)?,
                 None => unknown = Some(name),
             }
         }
@@ -63,47 +81,28 @@ impl<'a> Reader<'a> {
                 let meant = nearest(name, self.tables.iter().map(|table| table.name.as_str()));
                 let hint =
                     meant.map_or("`gpuledger tables` lists them".into(), |meant| format!("did you mean {meant}?"));
-                bail!("{name} is not a published table; {hint}")
+                Err(anyhow!("{name} is not a published table; {hint}"))
             }
             (planned, _) => planned,
         }
     }
 
-    fn load(&self, name: &str, schema: SchemaRef) -> Result<Table> {
-        let mut rows = Rows::new(schema.clone());
-        match name {
-            "alerts" => self.state.alerts()?.iter().try_for_each(|alert| {
-                let (rule, team, severity, title) = (&alert.rule, &alert.team, &alert.severity, &alert.title);
-                rows.push(row![
-                    rule,
-                    team,
-                    severity,
-                    title,
-                    &alert.message,
-                    &alert.command,
-                    &alert.key,
-                    alert.raised_at
-                ])
-            }),
-            "deliveries" => self.state.deliveries()?.iter().try_for_each(|sent| {
-                let (rule, key, title) = (&sent.alert.rule, &sent.alert.key, &sent.alert.title);
-                rows.push(row![
-                    rule,
-                    key,
-                    title,
-                    &sent.channel,
-                    &sent.status,
-                    sent.attempts,
-                    &sent.last_error,
-                    sent.last_tried_at
-                ])
-            }),
-            "node_map" => (self.state.node_spans()?.iter())
-                .try_for_each(|span| rows.push(row![&span.node, &span.machine_id, span.start, span.end])),
-            "skipped_inputs" => (self.state.skipped_inputs()?.iter())
-                .try_for_each(|(kind, name, skipped)| rows.push(row![kind, name, skipped.count, &skipped.example])),
-            _ => return Ok(Table::stored(self.lake, schema, &self.files.all(name))),
-        }?;
-        Ok(rows.finish()?.into())
+    fn load(&self, name: &str, table: &PublishedTable) -> Result<()> {
+        let schema = table.schema()?;
+        let cut = self.replay.and_then(|(until, _)| {
+            Some((built_in(&format!("backtest/{name}")).ok()?, vec![("until".to_owned(), moment(until))]))
+        });
+        if let Some((sql, parameters)) = cut.or_else(|| Some((built_in(&format!("views/{name}")).ok()?, Vec::new()))) {
+            return self.session.set_view(name, conformed(self.plan(sql, parameters)?, &schema)?);
+        }
+        let history = self.replay.map_or(self.state, |(_, history)| history);
+        let rows = state_tables::load(&table.name, &schema, self.state, history)?;
+        self.session
+            .set(name, rows.map_or_else(|| Table::stored(self.lake, schema, &self.files.all(&table.name)), Table::from))
     }
+}
+
+/// A time as a query's parameter.
+pub fn moment(time: Time) -> ScalarValue {
+    ScalarValue::TimestampMicrosecond(Some(time.seconds() * 1_000_000), Some("UTC".into()))
 }

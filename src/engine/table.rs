@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::datasource::{MemTable, ViewTable};
-use datafusion::logical_expr::{EmptyRelation, LogicalPlan};
+use datafusion::logical_expr::{EmptyRelation, LogicalPlan, cast, ident};
+use datafusion::prelude::DataFrame;
 
+use super::session::plain;
 use crate::lake::{Lake, LakeFile, recast};
 
 #[derive(Clone)]
@@ -68,4 +70,19 @@ pub(super) fn with_text_views(schema: &Schema) -> SchemaRef {
         Field::new(field.name(), kind.clone(), true)
     };
     Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+}
+
+/// The query's columns under `schema`. It may give moments as epoch seconds.
+pub(super) fn conformed(query: DataFrame, schema: &Schema) -> Result<DataFrame> {
+    let schema = with_text_views(schema);
+    let columns = schema.fields().iter().map(|field| {
+        let column = match field.data_type() {
+            DataType::Timestamp(_, zone) => {
+                cast(ident(field.name()), DataType::Timestamp(TimeUnit::Second, zone.clone()))
+            }
+            _ => ident(field.name()),
+        };
+        cast(column, field.data_type().clone()).alias(field.name())
+    });
+    query.select(columns).map_err(plain)
 }

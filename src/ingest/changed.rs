@@ -69,6 +69,9 @@ impl Files<'_> {
         if objects.is_empty() {
             tracing::warn!("{} holds no files", self.location);
         }
+        if let Some(window) = ingest.window.filter(|window| window.is_live) {
+            objects.retain(|object| object.modified >= window.since);
+        }
         let known = ingest.state.input_versions(self.kind)?;
         let version = |object: &Object| Digest::of([READERS, &self.settings, &object.version]).fingerprint();
         let (unchanged, changed): (Vec<_>, Vec<_>) =

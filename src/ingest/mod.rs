@@ -18,6 +18,8 @@ mod telemetry;
 #[cfg(test)]
 mod any_text;
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use crate::config::Config;
@@ -31,6 +33,16 @@ pub struct Ingest<'a> {
     pub state: &'a State,
     /// Live sources are read up to this moment.
     pub until: Time,
+    /// If set, only the telemetry and jobs of this span are wanted.
+    pub window: Option<Window>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub since: Time,
+    pub until: Time,
+    /// It ends at the real present, so a file that was last written before it can hold nothing of it.
+    pub is_live: bool,
 }
 
 #[derive(Debug, Default)]
@@ -41,6 +53,8 @@ pub struct Report {
     pub read_anything: bool,
     /// Telemetry readings, and job and node lines, that were not usable.
     pub skipped: i64,
+    /// The hosts whose logs do not say which time zone they are in.
+    pub zoneless_hosts: BTreeSet<String>,
 }
 
 impl Report {
@@ -60,12 +74,17 @@ impl Report {
 impl Ingest<'_> {
     /// An error is a fault of the data folder; faults of the sources are in the report.
     pub fn run(&self) -> Result<Report> {
-        let mut report = Report::default();
         // Telemetry comes first because its servers forget, while a bill can be read again.
+        let mut report = self.run_without_bills()?;
+        bills::ingest(self, &mut report).map(|()| report)
+    }
+
+    pub fn run_without_bills(&self) -> Result<Report> {
+        let mut report = Report::default();
         telemetry::ingest(self, &mut report)?;
         jobs::ingest(self, &mut report)?;
-        nodes::ingest(self, &mut report)?;
-        bills::ingest(self, &mut report)?;
+        // An old node map still holds.
+        nodes::ingest(&Ingest { window: None, ..*self }, &mut report)?;
         Ok(report)
     }
 }

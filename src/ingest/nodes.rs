@@ -10,7 +10,7 @@ use super::machines::machine_id;
 use super::stream::Text;
 use super::table::{Header, position};
 use super::{Ingest, Report};
-use crate::aws::ec2;
+use crate::aws::ec2::Ec2;
 use crate::config::NodeSource;
 use crate::dates::{AmbiguousDate, DateStyle};
 use crate::digest::Digest;
@@ -89,7 +89,8 @@ pub struct Synced {
 
 /// Records the names of the instances that are running now.
 pub fn sync(source: &NodeSource, state: &State) -> Result<Synced> {
-    let (region, instances) = ec2::running_instances(&source.aws).context("cannot list EC2 instances")?;
+    let ec2 = Ec2::new(&source.aws)?;
+    let (region, instances) = (ec2.region().to_owned(), ec2.running_instances()?);
     let mut by_name: BTreeMap<String, Vec<NodeSpan>> = BTreeMap::new();
     for instance in &instances {
         let start = instance.launch_time.parse().map_err(|reason| anyhow!("{}: {reason}", instance.id))?;

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::bills::deliveries::Deliveries;
 use super::store::Store;
 use super::{bills, jobs, telemetry};
-use crate::aws::ec2;
+use crate::aws::ec2::Ec2;
 use crate::config::{AwsSettings, Config};
 use crate::state::{Skipped, State};
 use crate::text::counted;
@@ -46,7 +46,7 @@ pub fn sources(config: &Config, state: &State, now: Time) -> Vec<(String, Result
         results.push(if let Some(path) = &source.path {
             (format!("node maps in {path}"), files(path, &source.aws))
         } else {
-            let found = ec2::running_instances(&source.aws);
+            let found = Ec2::new(&source.aws).and_then(|ec2| Ok((ec2.region().to_owned(), ec2.running_instances()?)));
             (
                 "EC2's instance list".to_owned(),
                 found.map(|(region, all)| format!("{} in {region}", counted(all.len(), "running instance"))),

@@ -152,7 +152,7 @@ fn masks(bytes: &[u8], wanted: [u8; 4]) -> [u64; 4] {
     let mut masks = [0; 4];
     for (number, lane) in block.as_chunks::<16>().0.iter().enumerate() {
         for (mask, byte) in masks.iter_mut().zip(wanted) {
-            *mask |= u64::from(u8x16::new(*lane).simd_eq(u8x16::splat(byte)).to_bitmask()) << (number * 16);
+            *mask |= u64::from(u8x16::from_array(*lane).simd_eq(u8x16::splat(byte)).to_bitmask()) << (number * 16);
         }
     }
     masks

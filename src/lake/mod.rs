@@ -87,6 +87,13 @@ impl Lake {
         Ok(Lock(file))
     }
 
+    /// Waits for any other process that holds it.
+    pub fn lock(&self, name: &str) -> Result<Lock> {
+        let file = self.lock_file(name)?;
+        file.lock().with_context(|| format!("cannot lock {name}"))?;
+        Ok(Lock(file))
+    }
+
     /// `None` if another process holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
         let file = self.lock_file(name)?;

@@ -9,32 +9,41 @@ use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 
 use crate::config::EmailChannel;
+use crate::http;
 use crate::runtime::block_on;
-use crate::state::{Alert, Outcome};
-use crate::text::one_line;
+use crate::state::Outcome;
+use crate::text::{one_line, shortened};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+const SUBJECT_CHARS: usize = 200;
 /// Permanent by their number, but cured by a corrected password or TLS setting.
 const LOGIN_FAILURES: [u16; 4] = [530, 534, 535, 538];
 
-pub fn send(channel: &EmailChannel, alert: &Alert) -> Result<Outcome> {
-    let mut message = Message::builder().from(channel.from.parse()?).message_id(None).header(ContentType::TEXT_PLAIN);
-    for address in &channel.to {
-        message = message.to(address.parse()?);
+pub fn send(channel: &EmailChannel, message: &super::Message) -> Result<Outcome> {
+    let mut mail = Message::builder().from(channel.from.parse()?).message_id(None).header(ContentType::TEXT_PLAIN);
+    for address in message.recipient.as_ref().map_or(&channel.to[..], std::slice::from_ref) {
+        mail = mail.to(address.parse()?);
     }
-    let more = alert.command.as_ref().map(|command| format!("\nFor more, run:\n\n    {command}\n")).unwrap_or_default();
-    let message = message
-        .subject(one_line(&format!("[{}] {}", alert.severity, alert.title)))
-        .body(format!("{}\n{more}\nSent by gpuledger's rule {}.\n", alert.message, alert.rule))?;
-    Ok(match in_time(async { Ok(transport(channel)?.send(message).await) })? {
-        Ok(_) => Outcome::Sent,
-        Err(error)
-            if error.is_permanent() && !error.status().is_some_and(|code| LOGIN_FAILURES.contains(&code.into())) =>
-        {
-            Outcome::Dead(error.to_string())
+    let more = message.command().map(|command| format!("\nFor more, run:\n\n    {command}\n")).unwrap_or_default();
+    let mail = mail.subject(shortened(&one_line(&message.subject()), SUBJECT_CHARS)).body(format!(
+        "{}\n{more}\nSent by gpuledger ({}).\n",
+        message.text(),
+        message.alert.rule
+    ))?;
+    let mut attempt = 1;
+    loop {
+        let Err(error) = in_time(async { Ok(transport(channel)?.send(mail.clone()).await) })? else {
+            return Ok(Outcome::Sent);
+        };
+        if error.is_permanent() && !error.status().is_some_and(|code| LOGIN_FAILURES.contains(&code.into())) {
+            return Ok(Outcome::Dead(error.to_string()));
         }
-        Err(error) => Outcome::Failed(error.to_string()),
-    })
+        if !error.is_transient() || attempt == http::TRIES {
+            return Ok(Outcome::Failed(error.to_string()));
+        }
+        std::thread::sleep(http::backoff(attempt));
+        attempt += 1;
+    }
 }
 
 /// Connects, secures the connection and logs in, as far as the settings say.

@@ -1,50 +1,57 @@
 //! Alerts into messages. Each waits in the outbox until its channel has taken it, or has refused it for good.
 
+mod digest;
 mod email;
+mod outbox;
+mod pagerduty;
+mod post;
 mod slack;
-
-use std::collections::BTreeMap;
+mod teams;
+mod webhook;
 
 use anyhow::Result;
 
-use crate::config::Channel;
-use crate::lake::Lake;
-use crate::state::{Alert, Outcome, State};
+pub use outbox::Outbox;
 
-#[derive(Default)]
-pub struct Drained {
-    pub delivered: usize,
-    pub failures: Vec<String>,
+use crate::config::Channel;
+use crate::state::{Alert, Outcome};
+
+/// The lock of the one process that is sending.
+pub const OUTBOX_LOCK: &str = "outbox.lock";
+
+struct Message {
+    /// The same in every try, and in the word that it is resolved.
+    id: String,
+    alert: Alert,
+    is_resolution: bool,
+    is_drill: bool,
+    recipient: Option<String>,
 }
 
-/// Tries each pending delivery once. A crash just after a channel took a message repeats it; none is lost.
-pub fn drain(channels: &BTreeMap<String, Channel>, lake: &Lake, state: &State) -> Result<Drained> {
-    let mut drained = Drained::default();
-    let Some(_draining) = lake.try_lock("outbox.lock")? else { return Ok(drained) };
-    // A channel that is down is not waited for again with each message.
-    let mut down: BTreeMap<String, String> = BTreeMap::new();
-    for delivery in state.deliveries()?.into_iter().filter(|delivery| delivery.status == "pending") {
-        let (name, title) = (&delivery.channel, &delivery.alert.title);
-        let outcome = match (down.get(name), channels.get(name)) {
-            (Some(reason), _) => Outcome::Failed(reason.clone()),
-            (None, Some(channel)) => send(channel, &delivery.alert),
-            (None, None) => Outcome::Dead("the channel is no longer in the settings".to_owned()),
-        };
-        state.record_delivery(delivery.id, &outcome)?;
-        match outcome {
-            Outcome::Sent => drained.delivered += 1,
-            Outcome::Failed(reason) => {
-                drained
-                    .failures
-                    .push(format!("{title:?} did not reach {name}, and the next run tries again: {reason}"));
-                down.insert(name.clone(), reason);
-            }
-            Outcome::Dead(reason) => {
-                drained.failures.push(format!("{title:?} cannot reach {name}, and is given up: {reason}"))
-            }
+impl Message {
+    fn title(&self) -> String {
+        let marks = [(self.is_drill, "DRILL: "), (self.is_resolution, "Resolved: ")];
+        marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).chain([self.alert.title.as_str()]).collect()
+    }
+
+    /// The title, with the severity while that holds.
+    fn subject(&self) -> String {
+        if self.is_resolution { self.title() } else { format!("[{}] {}", self.alert.severity, self.title()) }
+    }
+
+    fn text(&self) -> String {
+        let drill =
+            if self.is_drill { "This is a drill. Its figures are made up, and nothing needs doing.\n\n" } else { "" };
+        if self.is_resolution {
+            format!("{drill}This alert of {} no longer holds.", self.alert.raised_at.date())
+        } else {
+            format!("{drill}{}", self.alert.message)
         }
     }
-    Ok(drained)
+
+    fn command(&self) -> Option<&str> {
+        self.alert.command.as_deref().filter(|_| !self.is_resolution && !self.is_drill)
+    }
 }
 
 /// Tries a channel without sending a message, and says what that showed.
@@ -52,19 +59,23 @@ pub fn probe(channel: &Channel) -> Result<String> {
     let found = match channel {
         Channel::Slack { url } => slack::probe(url),
         Channel::Email(email) => email::probe(email),
+        Channel::Teams { url } | Channel::Webhook { url, .. } | Channel::PagerDuty { url, .. } => post::probe(url),
     };
     found.map_err(|error| anyhow::anyhow!(channel.scrub(&format!("{error:#}"))))
 }
 
-fn send(channel: &Channel, alert: &Alert) -> Outcome {
+fn send(channel: &Channel, message: &Message) -> Outcome {
     let outcome = match channel {
-        Channel::Slack { url } => slack::send(url, alert),
-        Channel::Email(email) => email::send(email, alert),
+        Channel::Slack { url } => slack::send(url, message),
+        Channel::Email(email) => email::send(email, message),
+        Channel::Teams { url } => teams::send(url, message),
+        Channel::PagerDuty { url, routing_key } => pagerduty::send(url, routing_key, message),
+        Channel::Webhook { url, secret } => webhook::send(url, secret, message),
     };
     match outcome {
-        Ok(Outcome::Sent) => Outcome::Sent,
         Ok(Outcome::Dead(reason)) => Outcome::Dead(channel.scrub(&reason)),
         Ok(Outcome::Failed(reason)) => Outcome::Failed(channel.scrub(&reason)),
+        Ok(taken) => taken,
         Err(error) => Outcome::Failed(channel.scrub(&format!("{error:#}"))),
     }
 }

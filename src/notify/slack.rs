@@ -1,54 +1,38 @@
 //! Slack's incoming webhooks.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::http;
+use super::Message;
+use super::post::{get, outcome, post};
 use crate::secret::Secret;
-use crate::state::{Alert, Outcome};
+use crate::state::Outcome;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
 const HEADER_CHARS: usize = 150;
 const SECTION_CHARS: usize = 3000;
 
-pub fn send(url: &Secret, alert: &Alert) -> Result<Outcome> {
-    let client = http::client(TIMEOUT, None)?;
-    let request =
-        || Ok(client.post(url.expose()).json(&payload(alert)).build().map_err(reqwest::Error::without_url)?);
-    // A webhook takes about one message a second, so several alerts in one run meet its limit.
-    let answer = http::send_with_retries(&client, request, |answer| answer.status == 429)?;
-    Ok(if answer.status.is_success() {
-        Outcome::Sent
-    } else if answer.is_temporary_failure() {
-        Outcome::Failed(answer.summary())
-    } else {
-        Outcome::Dead(answer.summary())
-    })
+pub fn send(url: &Secret, message: &Message) -> Result<Outcome> {
+    Ok(outcome(&post(url, |request| Ok(request.json(&payload(message))))?, Outcome::Sent))
 }
 
-/// A GET posts nothing. It shows that the host answers, and Slack says so if the webhook is gone.
+/// Shows that the host answers. Slack also says so if the webhook is gone.
 pub fn probe(url: &Secret) -> Result<String> {
-    let client = http::client(TIMEOUT, None)?;
-    let answer = http::send(&client, client.get(url.expose()).build().map_err(reqwest::Error::without_url)?)?;
+    let answer = get(url)?;
     ensure!(!matches!(answer.status.as_u16(), 403 | 404 | 410), "{}; make a new incoming webhook", answer.summary());
-    Ok("its host answers; only a real message can prove the webhook".to_owned())
+    Ok("its host answers; `gpuledger drill` proves the rest".to_owned())
 }
 
 /// Plain text throughout, so that nothing in a tag becomes a mention, a link or formatting.
-fn payload(alert: &Alert) -> Value {
+fn payload(message: &Message) -> Value {
     let plain = |text: &str, most: usize| json!({"type": "plain_text", "text": escaped(text, most), "emoji": false});
-    let mut blocks = vec![json!({"type": "header", "text": plain(&alert.title, HEADER_CHARS)})];
-    let more = alert.command.as_ref().map(|command| format!("For more, run: {command}"));
-    for text in [Some(&alert.message), more.as_ref()].into_iter().flatten().filter(|text| !text.is_empty()) {
-        blocks.push(json!({"type": "section", "text": plain(text, SECTION_CHARS)}));
+    let mut blocks = vec![json!({"type": "header", "text": plain(&message.title(), HEADER_CHARS)})];
+    let more = message.command().map(|command| format!("For more, run: {command}"));
+    for text in [Some(message.text()), more].into_iter().flatten().filter(|text| !text.is_empty()) {
+        blocks.push(json!({"type": "section", "text": plain(&text, SECTION_CHARS)}));
     }
-    blocks.push(
-        json!({"type": "context", "elements": [plain(&format!("{} · {}", alert.severity, alert.rule), HEADER_CHARS)]}),
-    );
-    let text = escaped(&format!("[{}] {}", alert.severity, alert.title), SECTION_CHARS);
-    json!({"text": text, "mrkdwn": false, "blocks": blocks})
+    let origin = format!("{} · {}", message.alert.severity, message.alert.rule);
+    blocks.push(json!({"type": "context", "elements": [plain(&origin, HEADER_CHARS)]}));
+    json!({"text": escaped(&message.subject(), SECTION_CHARS), "mrkdwn": false, "blocks": blocks})
 }
 
 /// At most `most` characters once escaped, and never cut inside an escape.

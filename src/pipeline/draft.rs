@@ -246,13 +246,11 @@ impl<'a> Draft<'a> {
     fn derive_totals(&mut self) -> Result<()> {
         let files = self.files();
         let mut inputs = self.shared.inputs();
-        for dataset in [&datasets::RUN_MONTHS, &datasets::TEAM_DAYS] {
-            inputs.dataset(dataset, &files.all(dataset.name))?;
-        }
-        for table in ["jobs", "months"] {
+        inputs.dataset(&datasets::RUN_MONTHS, &files.all(datasets::RUN_MONTHS.name))?;
+        for table in ["daily_costs", "jobs", "months"] {
             inputs.published_as(table, table, &files.all(table))?;
         }
-        inputs.rows("team_budgets", settings::budgets(self.shared.pipeline.config)?)?;
+        inputs.rows("budget_settings", settings::budgets(self.shared.pipeline.config)?)?;
         self.shared.settings.iter().cloned().try_for_each(|(name, batch)| inputs.rows(name, batch))?;
         let (mark, fingerprint) = ("totals".to_owned(), inputs.take_fingerprint_with_sql());
         if !self.is_current(&mark, &fingerprint)? {

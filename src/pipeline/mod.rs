@@ -2,8 +2,11 @@
 
 mod bills;
 mod draft;
+mod drill;
+pub mod health;
 mod month;
 mod ownership;
+mod recent;
 mod retention;
 mod settings;
 mod survey;
@@ -11,15 +14,18 @@ mod survey;
 use anyhow::{Result, ensure};
 
 pub use draft::Movement;
+pub use drill::{Drilled, drill};
+pub use recent::{Recent, recent};
 pub use survey::{Spend, Survey, TagCoverage, survey};
 
 use crate::config::{Config, Invalid};
 use crate::engine::{Models, Reader};
 use crate::ingest::{self, Ingest};
 use crate::lake::{Lake, Lock};
+use crate::notify::{OUTBOX_LOCK, Outbox};
+use crate::rules::{self, Rules};
 use crate::state::{Alert, State};
 use crate::time::{Month, Time};
-use crate::{notify, rules};
 use draft::Draft;
 
 pub struct Pipeline<'a> {
@@ -47,6 +53,7 @@ pub struct Outcome {
 
 impl Pipeline<'_> {
     pub fn run(&self) -> Result<Outcome> {
+        let rules = Rules::load(self.config)?;
         let writing = self.lake.lock_for_writing()?;
         let mut outcome = self.compute(|draft| {
             let restated = draft.restatements()?;
@@ -58,7 +65,7 @@ impl Pipeline<'_> {
             Ok(restated)
         });
         // Whatever became of the new figures, the published ones are still judged, and old alerts still go out.
-        let alerted = self.alert(outcome.as_mut().unwrap_or(&mut Outcome::default()));
+        let alerted = self.alert(&rules, outcome.as_mut().unwrap_or(&mut Outcome::default()));
         self.collect_garbage(&writing);
         let mut outcome = outcome?;
         outcome.failures.extend(alerted.err().map(|error| format!("{error:#}")));
@@ -83,8 +90,8 @@ impl Pipeline<'_> {
         );
         let models = Models::load(self.config.queries_dir.as_deref())?;
         let until = self.as_of.min(Time::now());
-        let ingest::Report { mut failures, read_anything, skipped } =
-            Ingest { config: self.config, lake: self.lake, state: self.state, until }.run()?;
+        let ingest::Report { mut failures, read_anything, skipped, .. } =
+            Ingest { config: self.config, lake: self.lake, state: self.state, until, window: None }.run()?;
 
         let concluded = Draft::compute(self, &models).and_then(|draft| Ok((conclude(&draft)?, draft)));
         let (movements, draft) =
@@ -102,18 +109,17 @@ impl Pipeline<'_> {
         })
     }
 
-    fn alert(&self, outcome: &mut Outcome) -> Result<()> {
-        let reader = Reader::open(self.lake, self.state)?;
-        for evaluated in rules::evaluate(self.config.rules_dir.as_deref(), &reader, self.as_of)? {
-            match evaluated {
-                Ok(alert) if self.state.raise(&alert, &self.config.channels_for(alert.team.as_deref()))? => {
-                    outcome.alerts.push(alert);
-                }
-                Ok(_) => {}
-                Err(error) => outcome.failures.push(format!("{error:#}")),
+    fn alert(&self, rules: &Rules, outcome: &mut Outcome) -> Result<()> {
+        let Self { config, lake, state, as_of } = *self;
+        match Reader::open(lake, state).and_then(|reader| rules::judge(rules, &reader, state, config, as_of)) {
+            Ok(judged) => {
+                outcome.alerts = judged.raised;
+                outcome.failures.extend(judged.failures);
             }
+            Err(error) => outcome.failures.push(format!("cannot evaluate the rules: {error:#}")),
         }
-        let drained = notify::drain(&self.config.channels, self.lake, self.state)?;
+        let _sending = lake.lock(OUTBOX_LOCK)?;
+        let drained = Outbox { config, state, as_of, is_drill: false }.drain()?;
         outcome.delivered = drained.delivered;
         outcome.failures.extend(drained.failures);
         Ok(())

@@ -1,5 +1,7 @@
 //! One month's inputs, and the tables that are computed from them.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use datafusion::arrow::array::{BooleanArray, RecordBatch};
 use datafusion::arrow::compute::{concat_batches, filter_record_batch};
@@ -17,7 +19,8 @@ use crate::state::{Bill, Files, NodeSpan, Partition};
 use crate::time::{DAY, Month, Time};
 
 /// The published tables that are stored month by month.
-pub const MONTHLY: [&str; 8] = ["ledger", "commitments", "team_costs", "months", "gaps", "tags", "jobs", "gpu_slots"];
+pub const MONTHLY: [&str; 9] =
+    ["ledger", "daily_costs", "commitments", "team_costs", "months", "gaps", "tags", "jobs", "gpu_slots"];
 const KEPT: [&Dataset; 4] =
     [&datasets::HOURLY_ROLLUP, &datasets::TEAM_DAYS, &datasets::RUN_MONTHS, &datasets::RUN_ACTIVITY];
 
@@ -48,7 +51,7 @@ pub struct Shared<'a> {
     pub currency: String,
     pub priced_until: Time,
     pub settings: Tables,
-    node_spans: Vec<NodeSpan>,
+    pub node_spans: Vec<NodeSpan>,
 }
 
 /// Tables for a build, and the digest of everything in them.
@@ -91,7 +94,7 @@ impl<'a> Shared<'a> {
         block_days: &[RecordBatch],
         renames: &[RecordBatch],
     ) -> Result<(Inputs<'a>, Fingerprint)> {
-        let (start, end, period) = (month.start(), month.end(), month.to_string());
+        let (span, period) = (month.start()..month.end(), month.to_string());
         let block_days = filtered(&datasets::BLOCK_DAYS, block_days, |day| day.text("billing_period") == period)?;
         // A block's tags can come from any month's bill.
         let block_tags = if block_days.num_rows() > 0 { files.all(datasets::CAPACITY_TAGS.name) } else { Vec::new() };
@@ -99,24 +102,42 @@ impl<'a> Shared<'a> {
         inputs.rows(datasets::BLOCK_DAYS.name, block_days)?;
         let bill = inputs.take_fingerprint();
 
+        self.add_telemetry(&mut inputs, &span, files)?;
+        inputs.rows(datasets::RUN_RENAMES.name, renames_in(month, renames)?)?;
+        let telemetry = inputs.take_fingerprint();
+
+        self.add_settings(&mut inputs, &span)?;
+        let settings = inputs.take_fingerprint_with_sql();
+        Ok((inputs, Fingerprint { bill, telemetry, settings }))
+    }
+
+    /// Whole days of telemetry, which the models take for a month that has no bill.
+    pub fn unbilled_inputs(&'a self, span: Range<Time>, files: &Files) -> Result<Inputs<'a>> {
+        let mut inputs = self.bill_inputs(span.start.month(), Vec::new())?;
+        [&datasets::BLOCK_DAYS, &datasets::RUN_RENAMES]
+            .into_iter()
+            .try_for_each(|dataset| inputs.dataset(dataset, &[]))?;
+        self.add_telemetry(&mut inputs, &span, files)?;
+        self.add_settings(&mut inputs, &span).map(|()| inputs)
+    }
+
+    fn add_telemetry(&self, inputs: &mut Inputs<'_>, span: &Range<Time>, files: &Files) -> Result<()> {
         for dataset in [&datasets::GPU_SERIES, &datasets::GPU_READINGS, &datasets::AGED_ROLLUP, &datasets::POD_REQUESTS]
         {
-            inputs.dataset(dataset, &files.overlapping(dataset.name, start, end))?;
+            inputs.dataset(dataset, &files.overlapping(dataset.name, span.start, span.end))?;
         }
         // What was seen on the days around the month still says whose a pod or a node was.
         for dataset in
             [&datasets::POD_LABELS, &datasets::POD_SIGHTINGS, &datasets::NODE_SIGHTINGS, &datasets::JOB_ATTEMPTS]
         {
-            inputs.dataset(dataset, &files.overlapping(dataset.name, start - DAY, end + DAY))?;
+            inputs.dataset(dataset, &files.overlapping(dataset.name, span.start - DAY, span.end + DAY))?;
         }
-        inputs.rows("node_map", settings::node_map(&self.node_spans, month)?)?;
-        inputs.rows(datasets::RUN_RENAMES.name, renames_in(month, renames)?)?;
-        let telemetry = inputs.take_fingerprint();
+        inputs.rows("node_map", settings::node_map(&self.node_spans, span)?)
+    }
 
-        let of_month = settings::of_month(self.pipeline.config, month, self.priced_until)?;
-        self.settings.iter().cloned().chain(of_month).try_for_each(|(name, batch)| inputs.rows(name, batch))?;
-        let settings = inputs.take_fingerprint_with_sql();
-        Ok((inputs, Fingerprint { bill, telemetry, settings }))
+    fn add_settings(&self, inputs: &mut Inputs<'_>, span: &Range<Time>) -> Result<()> {
+        let of_month = settings::of_month(self.pipeline.config, span, self.priced_until)?;
+        self.settings.iter().cloned().chain(of_month).try_for_each(|(name, batch)| inputs.rows(name, batch))
     }
 }
 

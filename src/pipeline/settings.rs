@@ -1,14 +1,16 @@
 //! The settings that bear on one month, as the tables that the models read.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use datafusion::arrow::array::RecordBatch;
 
 use crate::config::{Config, RateCard, account_id};
-use crate::lake::Rows;
+use crate::lake::{Cell, Rows};
 use crate::row;
 use crate::state::NodeSpan;
 use crate::tags::{spellings, without_prefix};
-use crate::time::{HOUR, Month, Time};
+use crate::time::{HOUR, Time};
 
 pub type Tables = Vec<(&'static str, RecordBatch)>;
 
@@ -51,9 +53,19 @@ pub fn general(config: &Config, currency: &str) -> Result<Tables> {
 }
 
 pub fn budgets(config: &Config) -> Result<RecordBatch> {
-    let mut rows = Rows::of("team text, budget money")?;
-    for (name, team) in config.teams.iter().filter(|(_, team)| team.gpu_budget.is_some()) {
-        rows.push(row![name.trim(), team.gpu_budget])?;
+    let mut rows =
+        Rows::of("budget_id int, name text, team text, project text, only_month text, budget money, levels ints")?;
+    for (id, budget) in (0_i64..).zip(config.budgets()) {
+        let month = budget.month.map(|month| month.to_string());
+        rows.push(row![
+            id,
+            &budget.name(),
+            &budget.team,
+            &budget.project,
+            &month,
+            budget.amount,
+            Cell::Ints(&budget.levels)
+        ])?;
     }
     rows.finish()
 }
@@ -65,7 +77,7 @@ pub fn priced_span(card: &RateCard, priced_until: Time) -> (Time, Time) {
 }
 
 /// Spans are cut to the month, so that a change outside it does not cause its recomputation.
-pub fn of_month(config: &Config, month: Month, priced_until: Time) -> Result<Tables> {
+pub fn of_month(config: &Config, month: &Range<Time>, priced_until: Time) -> Result<Tables> {
     let mut period = Rows::of("billing_period text, month_start int, month_end int, is_running bool")?;
     let mut nodes = Rows::of("pattern text, machine_id text, valid_from int, valid_until int, place int")?;
     let mut cards = Rows::of(
@@ -78,11 +90,11 @@ pub fn of_month(config: &Config, month: Month, priced_until: Time) -> Result<Tab
         patterns.iter().try_for_each(|pattern| nodes.push(row![&like(pattern), &pool_id(name), from, until, place]))
     };
     for pool in &config.pools {
-        add_nodes(&pool.name, &pool.nodes, month.start(), month.end())?;
+        add_nodes(&pool.name, &pool.nodes, month.start, month.end)?;
     }
     for card in &config.rate_cards {
         let (from, until) = priced_span(card, priced_until);
-        let (from, until) = (from.max(month.start()), until.min(month.end()));
+        let (from, until) = (from.max(month.start), until.min(month.end));
         if from < until {
             add_nodes(&card.name, &card.nodes, from, until)?;
             cards.push(row![
@@ -101,16 +113,16 @@ pub fn of_month(config: &Config, month: Month, priced_until: Time) -> Result<Tab
             ])?;
         }
     }
-    let is_running = cards.count() > 0 && priced_until < month.end();
-    period.push(row![&month.to_string(), month.start(), month.end(), is_running])?;
+    let is_running = cards.count() > 0 && priced_until < month.end;
+    period.push(row![&month.start.month().to_string(), month.start, month.end, is_running])?;
     Ok(vec![("month", period.finish()?), ("pool_nodes", nodes.finish()?), ("rate_cards", cards.finish()?)])
 }
 
-pub fn node_map(spans: &[NodeSpan], month: Month) -> Result<RecordBatch> {
+pub fn node_map(spans: &[NodeSpan], month: &Range<Time>) -> Result<RecordBatch> {
     let mut rows = Rows::of("node text, machine_id text, started_at int, ended_at int, place int")?;
-    let overlaps = |span: &&NodeSpan| span.start < month.end() && span.end.is_none_or(|end| end > month.start());
+    let overlaps = |span: &&NodeSpan| span.start < month.end && span.end.is_none_or(|end| end > month.start);
     for (place, span) in (0_i64..).zip(spans.iter().filter(overlaps)) {
-        rows.push(row![&span.node, &span.machine_id, span.start, span.end.filter(|end| *end < month.end()), place])?;
+        rows.push(row![&span.node, &span.machine_id, span.start, span.end.filter(|end| *end < month.end), place])?;
     }
     rows.finish()
 }

@@ -1,116 +1,122 @@
-//! Alerts, and the outbox that holds each until every channel has taken it.
+//! Alerts, from being raised to being resolved, and the silences that mute them.
 
 use anyhow::Result;
 use rusqlite::{Row, params};
 
-use super::State;
+use super::{State, parsed};
+use crate::config::{Address, Topic};
+use crate::money::Money;
+use crate::severity::Severity;
 use crate::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Alert {
     pub rule: String,
-    /// A rule raises each key once.
+    /// While an alert is open, its key is not raised again.
     pub key: String,
-    /// Within a series, a level is raised only if no higher one has been.
-    pub series: Option<String>,
+    /// What it is about. A silence covers the whole series, and within it a level is not raised after a higher one.
+    pub series: String,
     pub level: Option<i64>,
     pub team: Option<String>,
-    pub severity: String,
+    pub severity: Severity,
     pub title: String,
     pub message: String,
     pub command: Option<String>,
+    /// The money at stake.
+    pub cost: Option<Money>,
     pub raised_at: Time,
 }
 
-/// An alert on its way to one channel.
-pub struct Delivery {
+impl Alert {
+    pub fn topic(&self) -> Topic<'_> {
+        Topic { rule: &self.rule, team: self.team.as_deref(), severity: self.severity }
+    }
+
+    /// What `alerts silence` takes.
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.rule, self.series)
+    }
+}
+
+#[derive(Clone)]
+pub struct Recorded {
     pub id: i64,
     pub alert: Alert,
-    pub channel: String,
-    pub status: String,
-    pub attempts: i64,
-    pub last_error: Option<String>,
-    pub last_tried_at: Option<Time>,
+    pub resolved_at: Option<Time>,
 }
 
-pub enum Outcome {
-    Sent,
-    /// Worth another try in the next run.
-    Failed(String),
-    /// Refused for good.
-    Dead(String),
+#[derive(Clone)]
+pub struct Silence {
+    /// As `Alert::name` gives it.
+    pub name: String,
+    pub until: Time,
+    pub reason: String,
 }
 
-const ALERT_COLUMNS: &str = "rule, key, series, level, team, severity, title, message, command, raised_at";
+const COLUMNS: &str = "rule, key, series, level, team, severity, title, message, command, cost, raised_at";
 
-fn alert_from(row: &Row<'_>) -> rusqlite::Result<Alert> {
-    Ok(Alert {
+pub(super) fn recorded_from(row: &Row<'_>) -> rusqlite::Result<Recorded> {
+    let alert = Alert {
         rule: row.get("rule")?,
         key: row.get("key")?,
         series: row.get("series")?,
         level: row.get("level")?,
         team: row.get("team")?,
-        severity: row.get("severity")?,
+        severity: parsed(row, "severity")?.unwrap_or_default(),
         title: row.get("title")?,
         message: row.get("message")?,
         command: row.get("command")?,
+        cost: parsed(row, "cost")?,
         raised_at: row.get("raised_at")?,
-    })
+    };
+    Ok(Recorded { id: row.get("alert_id")?, alert, resolved_at: row.get("resolved_at")? })
 }
 
 impl State {
-    /// Records the alert and queues it for `channels` in one step. Returns false if it is not news.
-    pub fn raise(&self, alert: &Alert, channels: &[&str]) -> Result<bool> {
-        self.transaction(|| {
-            let Alert { rule, key, series, level, team, severity, title, message, command, raised_at } = alert;
-            let inserted = self.0.execute(
-                &format!(
-                    "insert into alerts ({ALERT_COLUMNS}) select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
-                     where not exists (select 1 from alerts where rule = ?1 and (key = ?2 or series = ?3 and level > ?4))"
-                ),
-                params![rule, key, series, level, team, severity, title, message, command, raised_at],
-            )?;
-            let alert_id = self.0.last_insert_rowid();
-            for channel in channels.iter().filter(|_| inserted > 0) {
-                self.0.execute("insert into outbox (alert_id, channel) values (?, ?)", params![alert_id, channel])?;
-            }
-            Ok(inserted > 0)
-        })
+    /// Whether raising it would say something new. With `once`, resolved alerts count as said.
+    pub fn is_news(&self, alert: &Alert, once: bool) -> Result<bool> {
+        let sql = "select not exists (select 1 from alerts where rule = ?1 and key = ?2 and (?5 or resolved_at is null))
+            and not exists (select 1 from alerts where rule = ?1 and series = ?3 and level > ?4 and (?5 or resolved_at is null))";
+        Ok(self.0.query_row(sql, params![alert.rule, alert.key, alert.series, alert.level, once], |row| row.get(0))?)
     }
 
-    pub fn alerts(&self) -> Result<Vec<Alert>> {
-        self.rows(&format!("select {ALERT_COLUMNS} from alerts order by id"), [], alert_from)
+    /// Records the alert and queues it. Call it inside a transaction, so that neither happens alone.
+    pub fn raise(&self, alert: &Alert, addresses: &[Address]) -> Result<()> {
+        let Alert { rule, key, series, level, team, severity, title, message, command, cost, raised_at } = alert;
+        let cost = cost.map(|cost| cost.to_string());
+        self.0.execute(
+            &format!("insert into alerts ({COLUMNS}) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
+            params![rule, key, series, level, team, severity.name(), title, message, command, cost, raised_at],
+        )?;
+        let id = self.0.last_insert_rowid();
+        addresses.iter().try_for_each(|address| self.queue(id, address))
+    }
+
+    /// Closes the alert, and queues word of that for those of its channels that `are_told`.
+    pub fn resolve(&self, id: i64, at: Time, are_told: impl Fn(&str) -> bool) -> Result<()> {
+        self.0.execute("update alerts set resolved_at = ? where alert_id = ?", params![at, id])?;
+        self.queue_resolution(id, are_told)
     }
 
     /// Oldest first.
-    pub fn deliveries(&self) -> Result<Vec<Delivery>> {
-        let sql = format!(
-            "select outbox.id, channel, status, attempts, last_error, last_tried_at, {ALERT_COLUMNS}
-             from outbox join alerts on alerts.id = alert_id order by outbox.id"
-        );
-        self.rows(&sql, [], |row| {
-            Ok(Delivery {
-                id: row.get(0)?,
-                channel: row.get(1)?,
-                status: row.get(2)?,
-                attempts: row.get(3)?,
-                last_error: row.get(4)?,
-                last_tried_at: row.get(5)?,
-                alert: alert_from(row)?,
-            })
-        })
+    pub fn alerts(&self) -> Result<Vec<Recorded>> {
+        self.rows("select * from alerts order by alert_id", [], recorded_from)
     }
 
-    pub fn record_delivery(&self, id: i64, outcome: &Outcome) -> Result<()> {
-        let (status, error) = match outcome {
-            Outcome::Sent => ("sent", None),
-            Outcome::Failed(error) => ("pending", Some(error)),
-            Outcome::Dead(error) => ("dead", Some(error)),
-        };
-        self.0.execute(
-            "update outbox set status = ?, attempts = attempts + 1, last_error = ?, last_tried_at = ? where id = ?",
-            params![status, error, Time::now(), id],
-        )?;
+    pub fn open_alerts(&self) -> Result<Vec<Recorded>> {
+        self.rows("select * from alerts where resolved_at is null order by alert_id", [], recorded_from)
+    }
+
+    /// The latest silence of a name replaces the earlier ones, which stay as a record.
+    pub fn silence(&self, Silence { name, until, reason }: &Silence) -> Result<()> {
+        let sql = "insert into silences (name, until, reason, recorded_at) values (?, ?, ?, ?)";
+        self.0.execute(sql, params![name, until, reason, Time::now()])?;
         Ok(())
+    }
+
+    /// The latest of each name, whether or not it has ended.
+    pub fn silences(&self) -> Result<Vec<Silence>> {
+        let sql = "select name, until, reason from silences where id in (select max(id) from silences group by name)";
+        self.rows(sql, [], |row| Ok(Silence { name: row.get(0)?, until: row.get(1)?, reason: row.get(2)? }))
     }
 }

@@ -5,21 +5,27 @@ mod bills;
 mod files;
 mod inputs;
 mod nodes;
+mod outbox;
+mod sources;
+mod stops;
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use alerts::{Alert, Outcome};
+pub use alerts::{Alert, Recorded, Silence};
 pub use bills::{Bill, BillPart, BillTotals};
 pub use files::{Files, Partition};
 pub use inputs::Skipped;
 pub use nodes::NodeSpan;
+pub use outbox::{Delivery, Outcome};
+pub use sources::{Newest, SourceKind};
+pub use stops::Stop;
 
 use crate::time::Time;
 
@@ -49,6 +55,12 @@ impl State {
             Ok(state)
         };
         open().with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    /// One that leaves nothing behind, for trying things out.
+    pub fn in_memory() -> Result<Self> {
+        let state = Self(Connection::open_in_memory()?);
+        state.create().map(|()| state)
     }
 
     /// Runs `work` so that either all of its changes are kept or none is. It must not wait on the network.
@@ -91,6 +103,12 @@ impl State {
         }
         Ok(())
     }
+}
+
+/// A column that holds a value's text.
+fn parsed<T: std::str::FromStr<Err = String>>(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<T>> {
+    let text: Option<String> = row.get(column)?;
+    Ok(text.map(|text| text.parse()).transpose().map_err(|reason: String| FromSqlError::Other(reason.into()))?)
 }
 
 impl ToSql for Time {

@@ -37,28 +37,57 @@ create table node_map (
     unique (origin, node, machine_id, start_at)
 ) strict;
 
+-- cost is a decimal's text.
 create table alerts (
-    id integer primary key autoincrement,
+    alert_id integer primary key autoincrement,
     rule text not null,
     key text not null,
-    series text,
+    series text not null,
     level integer,
     team text,
     severity text not null,
     title text not null,
     message text not null,
     command text,
+    cost text,
     raised_at integer not null,
-    unique (rule, key)
+    resolved_at integer
 ) strict;
+
+create index alerts_by_key on alerts (rule, key);
+create index alerts_by_series on alerts (rule, series);
 
 create table outbox (
     id integer primary key autoincrement,
-    alert_id integer not null references alerts (id),
+    alert_id integer not null references alerts (alert_id),
     channel text not null,
+    recipient text,
+    announces_stop integer not null default false,
+    is_resolution integer not null default false,
     status text not null default 'pending',
     attempts integer not null default 0,
     last_error text,
     last_tried_at integer,
-    unique (alert_id, channel)
+    message_id text
+) strict;
+
+create index outbox_by_alert on outbox (alert_id);
+create index outbox_by_message on outbox (message_id);
+
+create table silences (
+    id integer primary key autoincrement,
+    name text not null,
+    until integer not null,
+    reason text not null,
+    recorded_at integer not null
+) strict;
+
+create table stops (
+    id integer primary key autoincrement,
+    instance_id text not null,
+    team text,
+    owner text,
+    requested_at integer not null,
+    outcome text not null,
+    evidence text not null
 ) strict;

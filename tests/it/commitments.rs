@@ -49,6 +49,7 @@ fn utilization_and_unused_cost_of_each_kind() {
             "unassigned unmeasured true 3 12",
             "unassigned unused_commitment true 0 180",
             "serving unused_commitment true 0 12",
+            "serving non_gpu false 0 0",
         ],
     );
 }

@@ -15,7 +15,7 @@
     reason = "a test fails by panicking, and its inputs are small and fixed"
 )]
 
-mod adds_up;
+mod alerting;
 mod bad_input;
 mod bill_shapes;
 mod commands;
@@ -23,9 +23,12 @@ mod commitments;
 mod deliveries;
 mod faults;
 mod holders;
+mod idle;
 mod line_types;
 mod ownership;
+mod properties;
 mod rate_cards;
+mod resources;
 mod runs;
 mod saved_input;
 mod servers;

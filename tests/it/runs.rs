@@ -71,7 +71,9 @@ fn gpus_come_from_the_total_else_the_typed_counts() {
     ]);
     project.run();
     project.expect_ledger("run_id", &["train/1 1 1", "train/2 2 2", "train/3 3 3", "- 2 2"]);
-    project.expect("select name, gpus from jobs where job_id = '4'", &["a||b\nc 0"]);
+    project.expect("select name, gpus from jobs where job_id = '4'", &["a||b 0"]);
+    // In the last column, the rest of a name cannot be told from a line that was cut off.
+    project.expect("select skipped from skipped_inputs", &["1"]);
 }
 
 #[test]

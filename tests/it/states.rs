@@ -146,7 +146,7 @@ fn a_sample_counts_once_outlives_its_file_and_is_merged_with_late_ones() {
 fn nvidia_smi_logs_dmon_logs_and_scrapes_give_the_same_slots() {
     let smi = "timestamp, index, utilization.gpu [%], memory.used [MiB]\n";
     let mut project = Project::new("[[metrics]]\npath = 'oslo'\ntimezone = 'Europe/Oslo'");
-    project.bill(&["i-csv", "i-local", "i-dmon", "i-scrape"].map(|id| Line::gpu(id, 12)));
+    project.bill(&["i-csv", "i-local", "i-watched", "i-scrape"].map(|id| Line::gpu(id, 12)));
     let rows = |hour: &str| {
         format!(
             "{smi}2026/02/10 {hour}:00:01.104, 0, 80 %, 512 MiB\n{smi}2026/02/10 {hour}:05:01.093, 0, 0 %, 3 MiB\n\
@@ -155,7 +155,7 @@ fn nvidia_smi_logs_dmon_logs_and_scrapes_give_the_same_slots() {
     };
     project.input("metrics/i-csv.csv", rows("00")).write("oslo/i-local.csv", rows("01"));
     project.input(
-        "metrics/i-dmon.log",
+        "metrics/i-watched.log",
         "#Date Time gpu pwr sm mem fb\n#YYYYMMDD HH:MM:SS Idx W % % MB\n 20260210 00:00:01 0 200 80 10 512\n \
          20260210 00:05:01 0 30 0 0 3\n 20260210 00:10:01 0 - - - -\n",
     );

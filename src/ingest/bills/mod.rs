@@ -18,7 +18,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::{Ingest, Report};
-use crate::state::Bill;
+use crate::config::BillSource;
+use crate::state::{Bill, Newest, SourceKind};
+use crate::time::{DAY, Time};
 use part::BillKey;
 use source::Source;
 
@@ -70,7 +72,32 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
     };
     let moved = stored.iter().filter(has_moved).map(|old| Bill { parts: Vec::new(), ..old.clone() });
     let changes: Vec<Bill> = moved.chain(bills.iter().filter(|bill| !stored.contains(bill)).cloned()).collect();
-    ingest.state.transaction(|| changes.iter().try_for_each(|bill| ingest.state.replace_bill(bill)))
+    ingest.state.transaction(|| {
+        changes.iter().try_for_each(|bill| ingest.state.replace_bill(bill))?;
+        ingest.state.set_sources(SourceKind::Bill, &newest_usage(&ingest.config.bills, &ingest.state.bills()?))
+    })
+}
+
+/// How far each source's payers have come. One that is two months behind the others is taken to have closed.
+fn newest_usage(sources: &[BillSource], stored: &[Bill]) -> Newest {
+    let mut newest = Newest::new();
+    for source in sources {
+        let mut payers: BTreeMap<&str, Time> = BTreeMap::new();
+        for bill in stored.iter().filter(|bill| bill.source == source.path) {
+            // A monthly bill does not say how far it has come, so it is trusted to its month's end.
+            let totals = bill.totals();
+            let reached = totals.last_usage_at.filter(|_| !totals.has_invoice).unwrap_or(bill.month.end());
+            let latest = payers.entry(&bill.payer).or_insert(reached);
+            *latest = reached.max(*latest);
+        }
+        let Some(&latest) = payers.values().max() else {
+            newest.insert(source.path.clone(), None);
+            continue;
+        };
+        let open = payers.into_iter().filter(|(_, reached)| latest - *reached < 62 * DAY);
+        newest.extend(open.map(|(payer, reached)| (format!("{} (payer {payer})", source.path), Some(reached))));
+    }
+    newest
 }
 
 /// Refuses the bills that would put a second currency in the ledger.

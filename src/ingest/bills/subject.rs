@@ -102,11 +102,12 @@ impl Subject {
         let word = |word: Word| words[word as usize].as_str();
         let is_usage = LINE_TYPES[..3].contains(&word(Word::LineType));
         let is_split = !word(Word::ParentResourceId).is_empty();
+        let lower = |word: Word| words[word as usize].to_ascii_lowercase();
         let is_capacity =
             |id: &str| id.contains("capacity-reservation/") || id.contains("training-plan/") || id.starts_with("cr-");
         let is_reserved_capacity =
-            [Word::CapacityId, Word::ReservationArn, Word::ResourceId].into_iter().any(|id| is_capacity(word(id)));
-        let names_gpu_time = is_accelerator || is_split && word(Word::UsageType).ends_with("Accelerator-Hours");
+            [Word::CapacityId, Word::ReservationArn, Word::ResourceId].into_iter().any(|id| is_capacity(&lower(id)));
+        let names_gpu_time = is_accelerator || is_split && lower(Word::UsageType).ends_with("accelerator-hours");
         Ok(Self {
             term,
             tags,
@@ -116,8 +117,8 @@ impl Subject {
             is_accelerator,
             stated_gpus: word(Word::Gpus).parse().ok().filter(|count| *count > 0.0 && *count <= 1024.0),
             is_usage,
-            shows_progress: is_usage && word(Word::FocusCommitmentStatus) != "Unused",
-            is_discount: word(Word::LineType).to_lowercase().ends_with("discount"),
+            shows_progress: is_usage && lower(Word::FocusCommitmentStatus) != "unused",
+            is_discount: lower(Word::LineType).ends_with("discount"),
             is_split,
             is_reserved_capacity,
             can_be_summed: is_usage && !names_gpu_time && !is_reserved_capacity
@@ -146,11 +147,8 @@ fn checked_account(written: &str, is_focus: bool) -> Result<String> {
 fn instance_type(words: &[String], is_focus: bool) -> String {
     let word = |word: Word| words[word as usize].as_str();
     let described = Some(word(Word::Description)).filter(|_| is_focus && word(Word::UsageType).is_empty());
-    let stated = word(Word::InstanceType).to_lowercase();
-    let named = [Some(stated.as_str()), Some(word(Word::UsageType)), described]
-        .into_iter()
-        .flatten()
-        .find_map(instance_type_in);
+    let [stated, usage_type] = [Word::InstanceType, Word::UsageType].map(|name| word(name).to_lowercase());
+    let named = [Some(stated.as_str()), Some(&usage_type), described].into_iter().flatten().find_map(instance_type_in);
     named.unwrap_or(&stated).to_owned()
 }
 

@@ -63,6 +63,7 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
             // A day's overlap takes in records that reached the accounting database late.
             let from =
                 read_until.map_or(ingest.until - source.backfill_days() * DAY, |time| time.min(ingest.until) - DAY);
+            let from = ingest.window.map_or(from, |window| window.since);
             let mut skipped = Skipped::default();
             if let Err(error) = command::read(source, from, ingest.until, &mut attempts, &mut skipped) {
                 report.fail(&error);

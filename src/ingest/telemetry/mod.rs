@@ -21,7 +21,7 @@ use super::{Ingest, Report};
 use crate::config::MetricSource;
 use crate::lake::Lake;
 use crate::progress;
-use crate::state::{Skipped, State};
+use crate::state::{Newest, Skipped, SourceKind, State};
 use crate::text::counted;
 use crate::time::{DAY, HOUR, SLOT, Time};
 pub(super) use samples::Samples;
@@ -50,28 +50,41 @@ fn server(source: &MetricSource) -> Result<Box<dyn Server + '_>> {
 
 pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
     let mut samples = Samples::default();
-    let mut receipts = Vec::new();
-    let mut cursors = Vec::new();
-    for source in &ingest.config.metrics {
+    let Ingest { lake, window, .. } = *ingest;
+    let (mut receipts, mut cursors) = (Vec::new(), Vec::new());
+    let (known, mut newest) = (ingest.state.sources(SourceKind::Telemetry)?, Newest::new());
+    for (number, source) in (1..).zip(&ingest.config.metrics) {
+        let mut name = source.path.clone().unwrap_or_else(|| format!("[[metrics]] number {number}"));
         if let Some(location) = &source.path {
             let settings = format!("{:?} {:?}", source.dates(), source.cluster);
             receipts.extend(Files { kind: "telemetry", location, aws: &source.aws, settings }.read(
                 ingest,
                 report,
-                |text, found, skipped| read(text, source, ingest.lake, found, skipped),
+                |text, found: &mut Samples, skipped| {
+                    found.window = window;
+                    read(text, source, lake, found, skipped)
+                },
                 |_, found| samples.absorb(found, ingest.lake),
             )?);
-        } else if let Err(error) = read_live(ingest, source, &mut samples, &mut cursors).map(|receipt| {
-            receipt.announce(report);
-            receipts.push(receipt);
-        }) {
-            report.fail(&error);
+        } else {
+            let read = server(source).and_then(|mut server| {
+                name = server.name();
+                read_live(ingest, source, &mut *server, &mut samples, &mut cursors)
+            });
+            match read {
+                Ok(receipt) => receipts.push_mut(receipt).announce(report),
+                Err(error) => report.fail(&error),
+            }
         }
+        let seen = samples.newest.take().max(known.get(&name).copied().flatten());
+        newest.insert(name, seen);
     }
+    report.zoneless_hosts = std::mem::take(&mut samples.zoneless_hosts);
     let partitions = days::store(ingest.lake, &ingest.state.files()?, samples)?;
     ingest.state.transaction(|| {
         partitions.iter().try_for_each(|partition| ingest.state.replace_files(partition))?;
         cursors.iter().try_for_each(|(mark, span)| ingest.state.set_mark(mark, span))?;
+        ingest.state.set_sources(SourceKind::Telemetry, &newest)?;
         receipts.iter().try_for_each(|receipt| receipt.record(ingest.state))
     })
 }
@@ -80,16 +93,19 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
 fn read_live(
     ingest: &Ingest<'_>,
     source: &MetricSource,
+    server: &mut dyn Server,
     samples: &mut Samples,
     cursors: &mut Vec<(String, Time)>,
 ) -> Result<Receipt> {
-    let mut server = server(source)?;
     let name = server.name();
     let backfill_days = source.backfill_days().unwrap_or(server.default_backfill_days());
     let mark = format!("telemetry {name} {:?} {backfill_days}", source.cluster);
-    let until = ingest.until.floor(SLOT);
+    // Work that began a minute ago must show to the idle watcher, so it also asks for the unfinished slot.
+    let is_live = ingest.window.is_some_and(|window| window.is_live);
+    let until = ingest.until.floor(SLOT) + if is_live { SLOT } else { 0 };
     let read_until: Option<Time> = ingest.state.mark(&mark)?;
     let from = read_until.map_or(until - backfill_days * DAY, |time| time.min(until) - LATE_SAMPLES);
+    let from = ingest.window.map_or(from, |window| window.since);
 
     let mut skipped = Skipped::default();
     let windows = server.windows(from, until, ingest.state).with_context(|| format!("cannot read {name}"))?;

@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::labels::Labels;
 use super::metrics::{ACCELERATOR_RESOURCES, Kind, Metric, POD_REQUESTS};
+use crate::ingest::Window;
 use crate::lake::datasets::SAMPLES;
 use crate::lake::{Cell, Cells, Lake, Rows, write_scratch};
 use crate::row;
@@ -98,6 +99,11 @@ pub struct Samples {
     points: usize,
     spilled: Vec<(Time, PathBuf)>,
     folders: Vec<TempDir>,
+    /// If set, samples outside it are passed over.
+    pub(super) window: Option<Window>,
+    /// The latest reading of a GPU.
+    pub(super) newest: Option<Time>,
+    pub(super) zoneless_hosts: BTreeSet<String>,
 }
 
 impl Samples {
@@ -108,6 +114,8 @@ impl Samples {
         self.points += other.points;
         self.spilled.extend(other.spilled);
         self.folders.extend(other.folders);
+        self.newest = self.newest.max(other.newest);
+        self.zoneless_hosts.extend(other.zoneless_hosts);
         self.spill_if_full(lake)
     }
 
@@ -184,8 +192,12 @@ impl Sink<'_> {
 
     /// Takes (time, count, value), where the count is as in `Point`. A value out of range is dropped and counted.
     pub fn add_all(&mut self, track: &Track, points: impl IntoIterator<Item = (Time, u32, f64)>) -> Result<()> {
+        // A host whose clock is far ahead must not make its source look fresh for years.
+        static TOMORROW: LazyLock<Time> = LazyLock::new(|| Time::now() + DAY);
+        let wanted = self.samples.window.map_or(Time::EARLIEST..=Time::LATEST, |window| window.since..=window.until);
+        let believed = if track.metric.kind == Kind::Kube { Time::EARLIEST } else { *TOMORROW };
         let mut current: Option<(Time, &mut Vec<Point>)> = None;
-        for (time, count, value) in points {
+        for (time, count, value) in points.into_iter().filter(|(time, ..)| wanted.contains(time)) {
             if !track.metric.accepts(value) {
                 self.skipped.add(|| format!("{} was {value} at {time}, which is out of range", track.metric.name));
                 continue;
@@ -201,6 +213,7 @@ impl Sink<'_> {
             };
             points.push(Point { second: (time - start).try_into()?, count, value });
             self.samples.points += 1;
+            self.samples.newest = self.samples.newest.max((time < believed).then_some(time));
             current = Some((start, points));
         }
         self.samples.spill_if_full(self.lake)

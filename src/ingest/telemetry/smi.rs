@@ -145,7 +145,10 @@ impl Log {
         };
         let labels =
             || Labels::of([("Hostname", self.host.as_str()), ("UUID", gpu[0]), ("gpu", gpu[1]), ("modelName", gpu[2])]);
-        let track = self.tracks.entry((metric.name, gpu.join("\n"))).or_insert_with(|| sink.track(metric, labels()));
+        let track = self.tracks.entry((metric.name, gpu.join("\n"))).or_insert_with(|| {
+            sink.samples.zoneless_hosts.extend(self.dates.zone.is_none().then(|| self.host.to_lowercase()));
+            sink.track(metric, labels())
+        });
         track.iter().try_for_each(|track| sink.add(track, time, number))
     }
 }
@@ -154,9 +157,9 @@ impl Log {
 fn host_of(path: &str) -> String {
     static NOT_THE_HOST: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
-            r"(?i)^(?:nvidia[-_]smi|dmon|smi)(?:[-_.]|$)|",
-            r"(?:(?:^|[-_.])(?:20[0-9]{2}-?[01][0-9](?:-?[0-3][0-9](?:[T_-][0-9:-]{2,8}Z?)?)?|nvidia[-_]smi|dmon|smi)",
-            r"|(?:^|\.)(?:csv|tsv|txt|log|out|gz|zip)(?:\.[0-9]{1,3})?)+$"
+            r"(?i)(?:(?:^|[-_.])(?:20[0-9]{2}-?[01][0-9](?:-?[0-3][0-9](?:[T_-][0-9:-]{2,8}Z?)?)?|nvidia[-_]smi|dmon|smi)",
+            r"|(?:^|\.)(?:csv|tsv|txt|log|out|gz|zip)(?:\.[0-9]{1,3})?)+$",
+            r"|^(?:nvidia[-_]smi|dmon|smi)[-_.]"
         ))
     });
     let hosts =

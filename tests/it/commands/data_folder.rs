@@ -1,5 +1,4 @@
-use super::spend;
-use crate::support::{Outcome, Project};
+use crate::support::*;
 
 fn published() -> Project {
     let mut project = Project::new("");
@@ -65,7 +64,7 @@ fn the_folder_s_name_may_hold_any_character() {
 #[test]
 fn logs_for_cron_are_json_or_nothing() {
     let mut project = published();
-    let quiet = project.bill(&[spend("research", "a", 11.0)]).command(&["run", "--quiet"]).exits(0);
+    let quiet = project.as_of("2026-02-11").bill(&[spend("research", "a", 11.0)]).command(&["run", "--quiet"]).exits(0);
     assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("", ""));
 
     let logged =

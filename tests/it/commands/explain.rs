@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::spend;
-use crate::support::{Job, Line, PLAN, Project, Series, covered};
+use crate::support::*;
 
 /// A job holds both hours of an instance, at $6 under a plan and $10 on demand, and sits idle in the second.
 fn published() -> Project {

@@ -1,5 +1,4 @@
-use super::spend;
-use crate::support::{Line, Outcome, Project};
+use crate::support::*;
 
 fn published() -> Project {
     let mut project = Project::new("");

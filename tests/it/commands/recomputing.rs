@@ -1,5 +1,4 @@
-use super::spend;
-use crate::support::{Line, Project, date, hour, legacy_csv};
+use crate::support::*;
 
 const MOVE: &str = "[[ownership]]\nteam = 'vision'\nmatch = { run = 'a' }\n";
 

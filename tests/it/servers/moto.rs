@@ -114,3 +114,78 @@ fn cloudwatch_measures_plain_instances_training_jobs_and_endpoints() {
         &["busy 1 3", "idle 1 3", "unmeasured 10 3"],
     );
 }
+
+/// moto launches instances at the present, so the binary's clock is moved ahead with `faketime`.
+#[test]
+#[ignore = "needs moto and faketime"]
+fn an_idle_instance_is_warned_and_then_stopped_and_no_other_is() {
+    let server = moto();
+    let ec2 = |form: &str| call(&server, OWN_ACCOUNT, "ec2", &format!("Version=2016-11-15&{form}"));
+    let id_in =
+        |xml: &str, tag: &str| xml.split(&format!("<{tag}>")).nth(1).unwrap().split('<').next().unwrap().to_owned();
+    let launch = |key: &str, value: &str| {
+        let tag = format!(
+            "TagSpecification.1.ResourceType=instance&TagSpecification.1.Tag.1.Key={key}&TagSpecification.1.Tag.1.Value={value}"
+        );
+        id_in(
+            &ec2(&format!(
+                "Action=RunInstances&ImageId=ami-12345678&InstanceType=g5.xlarge&MinCount=1&MaxCount=1&{tag}"
+            )),
+            "instanceId",
+        )
+    };
+    let [idle, busy, gap] = ["idle", "busy", "gap"].map(|_| launch("Team", "research"));
+    let (exempt, unwarned) = (launch("IdleExempt", "customer+demo"), launch("Team", "vision"));
+    let scaling = |form: &str| call(&server, OWN_ACCOUNT, "autoscaling", &format!("Version=2011-01-01&{form}"));
+    scaling("Action=CreateLaunchConfiguration&LaunchConfigurationName=gpu&ImageId=ami-12345678&InstanceType=g5.xlarge");
+    scaling(
+        "Action=CreateAutoScalingGroup&AutoScalingGroupName=pool&LaunchConfigurationName=gpu&MinSize=1&MaxSize=1&AvailabilityZones.member.1=us-east-1a",
+    );
+    let member = id_in(&scaling("Action=DescribeAutoScalingInstances"), "InstanceId");
+
+    let (working, broken) = (Mock::start(|_| Reply::new(200, "ok")), Mock::start(|_| Reply::new(500, "rollup_error")));
+    let mut project = Project::new(&format!(
+        "[aws]\nendpoint = '{}'\n[[idle.stop]]\naccounts = '{OWN_ACCOUNT}'\nerase_instance_store = true\n\
+         [channels.all]\nkind = 'slack'\nurl = '{}'\n[channels.vision]\nkind = 'slack'\nurl = '{}'\n\
+         [alerts]\nnotify = 'all'\n[teams.vision]\nnotify = 'vision'",
+        server.url(),
+        working.url,
+        broken.url
+    ));
+    let start = chrono::Utc::now().timestamp() + 600;
+    let samples = |id: &str, value: u8| Series::gpu(id, 0).span(start, start + 4 * HOUR, value);
+    let mut series = vec![
+        samples(&busy, 90),
+        Series::gpu(&gap, 0).span(start, start + 100 * 60, 0).span(start + 115 * 60, start + 4 * HOUR, 0),
+    ];
+    series.extend([&idle, &exempt, &unwarned, &member].map(|id| samples(id, 0)));
+    project.metrics(&series);
+
+    let watch = |minutes_ahead: u32, expected: [&str; 6]| {
+        let own = project.bare_command();
+        let mut command = std::process::Command::new("faketime");
+        command
+            .env_clear()
+            .envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .current_dir(project.path(""));
+        command
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            .args(["-f", &format!("+{minutes_ahead}m")])
+            .arg(own.get_program());
+        let rows =
+            idle_rows(&Outcome::of(command.args(["idle", "--format", "json"])).exits(4), &["instance_id", "action"]);
+        for (id, action) in [&idle, &busy, &gap, &exempt, &unwarned, &member].into_iter().zip(expected) {
+            assert!(rows.contains(&format!("{id} {action}")), "{id} {action} in {rows:?}");
+        }
+    };
+    watch(85, ["warn", "none", "warn", "exempt", "warn", "warn"]);
+    watch(150, ["stop", "none", "none", "exempt", "warn", "warn"]);
+    let state = |id: &String| {
+        id_in(
+            ec2(&format!("Action=DescribeInstances&InstanceId.1={id}")).split("<instanceState>").nth(1).unwrap(),
+            "name",
+        )
+    };
+    assert_eq!(state(&idle), "stopped");
+    assert_eq!([&busy, &gap, &exempt, &unwarned, &member].map(state), ["running"; 5]);
+}

@@ -224,3 +224,8 @@ pub fn plan_fee(committed: f64, used: f64) -> Line {
     let line = line.set("savingsPlan/SavingsPlanARN", PLAN).set("savingsPlan/TotalCommitmentToDate", committed);
     line.set("savingsPlan/UsedCommitment", used).set("savingsPlan/RecurringCommitmentForBillingPeriod", committed)
 }
+
+/// An hour of one GPU that is tagged with a team and a run.
+pub fn spend(team: &str, run: &str, cost: f64) -> Line {
+    Line::gpu(&format!("i-{run}"), cost).tag("Team", team).tag("RunId", run)
+}

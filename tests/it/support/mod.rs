@@ -1,14 +1,16 @@
-//! Builders for inputs, a folder in which the binary runs, and a scripted HTTP server.
+//! Builders for inputs, a folder in which the binary runs, and scripted HTTP and mail servers.
 
 mod bill;
 mod http;
 mod project;
 mod records;
+mod smtp;
 
 pub use bill::*;
 pub use http::*;
 pub use project::*;
 pub use records::*;
+pub use smtp::*;
 
 pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 24 * HOUR;

@@ -1,4 +1,4 @@
-//! For any bill, jobs and samples, the ledger adds up to totals that are worked out here.
+//! What holds for any bill, jobs and samples. `GPULEDGER_TEST_SEEDS=200` tries more of them.
 
 use std::collections::BTreeMap;
 
@@ -112,10 +112,13 @@ impl World {
     }
 }
 
-/// `GPULEDGER_TEST_SEEDS=200` tries more worlds.
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("GPULEDGER_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 #[test]
 fn the_ledger_adds_up_for_any_bill_jobs_and_samples() {
-    for seed in 0..std::env::var("GPULEDGER_TEST_SEEDS").map_or(6, |count| count.parse().unwrap()) {
+    for seed in seeds(6) {
         println!("seed {seed}");
         let world = World::generate(seed);
         let mut project = Project::new(SETTINGS);
@@ -149,5 +152,43 @@ fn the_ledger_adds_up_for_any_bill_jobs_and_samples() {
              (select sum(cost) from runs) = (select sum(cost) from ledger where run_id is not null) as runs_agree",
             &["0 true"],
         );
+    }
+}
+
+/// Every row of the tables that figures come from, with exact amounts.
+fn figures(project: &Project) -> Vec<String> {
+    let tables = ["ledger", "runs", "commitments", "team_costs", "jobs", "gpu_slots", "gaps", "months", "daily_costs"];
+    let rows = tables.into_iter().flat_map(|table| {
+        let csv = project.command(&["query", &format!("select * from {table}"), "--format", "csv"]).exits(0).stdout;
+        csv.lines().map(|row| format!("{table}: {row}")).collect::<Vec<_>>()
+    });
+    let mut rows: Vec<String> = rows.collect();
+    rows.sort();
+    rows
+}
+
+#[test]
+fn inputs_that_arrive_night_by_night_give_what_one_run_from_scratch_gives() {
+    for seed in seeds(3) {
+        println!("seed {seed}");
+        let (world, rng) = (World::generate(seed), &mut Rng::with_seed(seed));
+        let mut nightly = Project::new("");
+        for night in 0..2 {
+            // A bill that is later restated, and overlapping parts of the records, under other settings.
+            let lines: Vec<Line> = world.lines.iter().filter(|_| rng.bool()).cloned().collect();
+            let jobs: Vec<Job> = world.jobs.iter().filter(|_| rng.bool()).cloned().collect();
+            let mut series = world.series.clone();
+            series.iter_mut().for_each(|series| series.samples.retain(|_| rng.bool()));
+            nightly.bill(&lines).input(&format!("jobs/{night}.txt"), sacct(&jobs));
+            nightly.input(&format!("metrics/{night}.json"), answer(&series)).run();
+        }
+        nightly.settings(SETTINGS).bill(&world.lines).jobs(&world.jobs).metrics(&world.series).run();
+
+        let (mut scratch, mut shuffled) = (Project::new(&format!("threads = 1\n{SETTINGS}")), world.lines.clone());
+        rng.shuffle(&mut shuffled);
+        scratch.bill(&shuffled).jobs(&world.jobs).metrics(&world.series).run();
+        let (ours, wanted) = (figures(&nightly), figures(&scratch));
+        let differing = ours.iter().zip(&wanted).find(|(ours, wanted)| ours != wanted);
+        assert_eq!((differing, ours.len()), (None, wanted.len()));
     }
 }

@@ -3,10 +3,10 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use serde_json::Value;
 
-use super::spend;
-use crate::support::{Line, Mock, Project, Reply};
+use super::NOT_STALE;
+use crate::support::*;
 
-const BUDGET: &str = "[teams.research]\ngpu_budget = 100\n";
+const BUDGET: &str = "[rules.stale-source]\nenabled = false\n[teams.research]\ngpu_budget = 100\n";
 const SECRET_PATH: &str = "/services/T000/B000/very-secret-token";
 
 /// A webhook whose status can be changed. Its errors repeat the URL's path, as a proxy's do.
@@ -33,7 +33,8 @@ fn each_level_fires_once_and_only_the_highest_reached() {
         project.expect("select spent, level from budgets", &[&format!("{cost} {level}")]);
         project.expect("select count(*) from alerts", &[&alerts.to_string()]);
     }
-    let expected = ["research/2026-02/50 info", "research/2026-02/90 warning", "research/2026-02/100 critical"];
+    // The month is over, so anything under the budget is on pace.
+    let expected = ["research/2026-02/50 info", "research/2026-02/90 info", "research/2026-02/100 critical"];
     project.expect("select key, severity from alerts", &expected);
 }
 
@@ -78,12 +79,12 @@ fn without_a_channel_the_alert_is_printed_even_when_quiet() {
 #[test]
 fn slack_gets_an_alert_once_with_users_text_as_text() {
     let (mock, _) = slack(200);
-    let mut project = notifying(&mock, "[teams.\"r&d's\"]\ngpu_budget = 100");
+    let mut project = notifying(&mock, &format!("{NOT_STALE}[teams.\"r&d's\"]\ngpu_budget = 100"));
     project.bill(&[spend("R&D's", "<!channel>", 80.0)]).run();
     let sent = mock.take_requests();
     assert_eq!((sent.len(), sent[0].path.as_str()), (1, SECRET_PATH));
     let body: Value = serde_json::from_str(&sent[0].body).unwrap();
-    assert_eq!(body["text"], "[warning] r&amp;d's has used 80% of its GPU budget for 2026-02");
+    assert_eq!(body["text"], "[info] r&amp;d's has used 80% of its GPU budget for 2026-02");
     assert!(body["blocks"][1]["text"]["text"].as_str().unwrap().contains("- &lt;!channel&gt;: $80.00"), "{body}");
     assert_eq!(
         body["blocks"][2]["text"]["text"],
@@ -127,7 +128,7 @@ fn a_failed_delivery_is_kept_and_shows_no_secret() {
     project.run();
     project.run();
     project.expect("select status, attempts from deliveries", &["sent 2"]);
-    assert_eq!(mock.take_requests().len(), 2);
+    assert_eq!(mock.take_requests().len(), 4 + 1);
 }
 
 #[test]
@@ -167,4 +168,45 @@ fn a_folder_adds_rules_and_a_broken_one_stops_no_other() {
     project.bill(&[spend("research", "a", 40.0), spend("research", "b", 20.0)]).try_run().exits(4).says("broken.toml");
     let expected = ["dear-run a cost $40.00", "budget-threshold research has used 60% of its GPU budget for 2026-02"];
     project.expect("select rule, title from alerts", &expected);
+}
+
+#[test]
+fn budgets_are_for_teams_projects_or_the_company_and_can_differ_by_month() {
+    let budgets = "[alerts]\nbudget_levels = [40, 100]\n\
+        [[budgets]]\nteam = 'Research'\nmonth = '2026-01'\namount = 20\n\
+        [[budgets]]\nproject = 'LLM'\namount = 50\nlevels = [110, 150]\n\
+        [[budgets]]\nteam = 'vision'\nproject = 'llm'\namount = 100\n\
+        [[budgets]]\namount = 70\nmonth = '2026-02'\n";
+    let mut project = Project::new(&format!("{BUDGET}{budgets}"));
+    let january = spend("research", "old", 20.0).at(date("2026-01-20"));
+    let lines = [
+        january,
+        spend("research", "a", 45.0).tag("Project", "llm"),
+        spend("vision", "b", 15.0).tag("Project", "Llm"),
+        Line::gpu("i-x", 10),
+    ];
+    project.bill(&lines).run();
+    project.expect(
+        "select billing_period, name, budget, spent, level from budgets where spent > 0",
+        &[
+            "2026-01 research 20 20 100",
+            "2026-02 research 100 45 40",
+            "2026-02 project llm 50 60 110",
+            "2026-02 project llm of vision 100 15 0",
+            "2026-02 the company 70 70 100",
+        ],
+    );
+    project.expect(
+        "select key, team, severity from alerts",
+        &[
+            "research/2026-02/40 research info",
+            "project llm/2026-02/110 - critical",
+            "the company/2026-02/100 - critical",
+        ],
+    );
+    project
+        .settings("[teams.research]\ngpu_budget = 1\n[[budgets]]\nteam = 'research'\namount = 2")
+        .try_run()
+        .exits(2)
+        .says("two budgets");
 }

@@ -1,0 +1,3 @@
+-- One row is a row of team_costs before the replayed moment.
+
+select * from published_team_costs where day < $until

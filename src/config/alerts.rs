@@ -1,0 +1,138 @@
+//! Who gets which alerts, and how the job reports on its own health.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use lettre::message::Mailbox;
+use serde::Deserialize;
+
+use super::channels::ensure_web_address;
+use super::values::{Scalar, one_or_many, validate_each};
+use super::{Channel, Config, team_key};
+use crate::secret::Secret;
+use crate::severity::Severity;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Alerts {
+    #[serde(deserialize_with = "one_or_many")]
+    notify: Vec<String>,
+    digest_above: Option<Scalar<usize>>,
+    pub(super) budget_levels: Option<Vec<Scalar<u16>>>,
+    /// The e-mail channel that carries messages to `[people]`.
+    people_channel: Option<String>,
+}
+
+/// Every condition that is set must hold.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    #[serde(deserialize_with = "one_or_many")]
+    notify: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    teams: Vec<String>,
+    #[serde(deserialize_with = "one_or_many")]
+    pub rules: Vec<String>,
+    min_severity: Severity,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Health {
+    pub heartbeat_url: Option<Secret>,
+    pub metrics_file: Option<PathBuf>,
+}
+
+/// Where one copy of an alert goes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub channel: String,
+    /// A person's e-mail address, in place of the channel's own.
+    pub recipient: Option<String>,
+    /// A stop waits for this copy, so it is never folded into a digest.
+    pub announces_stop: bool,
+}
+
+impl Address {
+    fn of(channel: &str) -> Self {
+        Self { channel: channel.to_owned(), recipient: None, announces_stop: false }
+    }
+}
+
+/// What routing looks at.
+#[derive(Clone, Copy)]
+pub struct Topic<'a> {
+    pub rule: &'a str,
+    pub team: Option<&'a str>,
+    pub severity: Severity,
+}
+
+impl Config {
+    /// More alerts than this for one channel at once go as a digest.
+    pub fn digest_above(&self) -> usize {
+        self.alerts.digest_above.map_or(10, |most| most.0)
+    }
+
+    /// The channels that get an alert, each once.
+    pub fn addresses(&self, topic: Topic<'_>) -> Vec<Address> {
+        let (general, own) = self.channels_for(topic);
+        general.union(&own).map(|channel| Address::of(channel)).collect()
+    }
+
+    /// As `addresses`, but the owner takes the team's place if the settings know that person.
+    /// With `announces_stop`, the copies for the nearest of person, team and everyone are marked so.
+    pub fn addresses_for_owner(&self, topic: Topic<'_>, owner: Option<&str>, announces_stop: bool) -> Vec<Address> {
+        let (general, own) = self.channels_for(topic);
+        let marked = |address: Address| Address { announces_stop, ..address };
+        let person = self.people.iter().find(|(name, _)| Some(team_key(name)) == owner.map(team_key));
+        if let Some(((_, mailbox), channel)) = person.zip(self.people_channel()) {
+            let personal = marked(Address { recipient: Some(mailbox.clone()), ..Address::of(channel) });
+            return general.into_iter().map(Address::of).chain([personal]).collect();
+        }
+        let nearest = if own.is_empty() { &general } else { &own };
+        let address = |name: &&str| if nearest.contains(name) { marked(Address::of(name)) } else { Address::of(name) };
+        general.union(&own).map(address).collect()
+    }
+
+    /// Those that get it whatever its team, and those that get it for its team.
+    fn channels_for(&self, Topic { rule, team, severity }: Topic<'_>) -> (BTreeSet<&str>, BTreeSet<&str>) {
+        let is_its_team = |name: &String| team.is_some_and(|team| team_key(&self.team_named(name)) == team_key(team));
+        let routes = self.routes.iter().filter(|route| {
+            severity >= route.min_severity && (route.rules.is_empty() || route.rules.iter().any(|name| name == rule))
+        });
+        let general = routes.clone().filter(|route| route.teams.is_empty()).flat_map(|route| &route.notify);
+        let routed = routes.filter(|route| route.teams.iter().any(is_its_team)).flat_map(|route| &route.notify);
+        let own = self.teams.iter().filter(|(name, _)| is_its_team(name)).flat_map(|(_, team)| &team.notify);
+        (
+            general.chain(&self.alerts.notify).map(String::as_str).collect(),
+            routed.chain(own).map(String::as_str).collect(),
+        )
+    }
+
+    fn people_channel(&self) -> Option<&str> {
+        let mut mail = self.channels.iter().filter(|(_, channel)| matches!(channel, Channel::Email(_)));
+        let named = mail.find(|(name, _)| self.alerts.people_channel.as_ref().is_none_or(|wanted| wanted == *name));
+        named.map(|(name, _)| name.as_str())
+    }
+
+    /// Channels' names are checked only if no section was left out.
+    pub(super) fn validate_alerts(&self, is_whole: bool) -> Result<()> {
+        ensure!(self.digest_above() > 0, "alerts.digest_above is 0; give at least 1");
+        validate_each("routes", &self.routes, |route| {
+            ensure!(!route.notify.is_empty(), "notify is empty; list at least one channel");
+            Ok(())
+        })?;
+        for (name, mailbox) in &self.people {
+            ensure!(mailbox.parse::<Mailbox>().is_ok(), "people.{name}: {mailbox:?} is not an e-mail address");
+        }
+        ensure!(
+            self.people.is_empty() || !is_whole || self.people_channel().is_some(),
+            "[people] needs a channel of kind email; add one, or correct alerts.people_channel"
+        );
+        self.health.heartbeat_url.iter().try_for_each(ensure_web_address).context("health.heartbeat_url")?;
+        let routed = self.routes.iter().flat_map(|route| &route.notify);
+        let names = self.teams.values().flat_map(|team| &team.notify).chain(&self.alerts.notify).chain(routed);
+        super::channels::validate(&self.channels, names.filter(|_| is_whole))
+    }
+}

@@ -1,0 +1,73 @@
+//! The published tables whose rows are in the state database.
+
+use anyhow::Result;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+
+use crate::lake::Rows;
+use crate::row;
+use crate::state::{Delivery, Recorded, SourceKind, State, Stop};
+
+/// `None` for a table that is in the lake. Alerts and their deliveries come from `history`.
+pub fn load(name: &str, schema: &SchemaRef, state: &State, history: &State) -> Result<Option<RecordBatch>> {
+    let mut rows = Rows::new(schema.clone());
+    match name {
+        "alerts" => alerts(history, &mut rows),
+        "deliveries" => history.deliveries()?.iter().try_for_each(|sent| delivery(sent, &mut rows)),
+        "stops" => {
+            state.stops()?.iter().try_for_each(|Stop { instance_id, team, owner, requested_at, outcome, evidence }| {
+                rows.push(row![instance_id, team, owner, *requested_at, outcome, evidence])
+            })
+        }
+        "sources" => SourceKind::ALL.into_iter().try_for_each(|kind| {
+            state.sources(kind)?.iter().try_for_each(|(name, newest)| rows.push(row![kind.name(), name, *newest]))
+        }),
+        "node_map" => (state.node_spans()?.iter())
+            .try_for_each(|span| rows.push(row![&span.node, &span.machine_id, span.start, span.end])),
+        "skipped_inputs" => (state.skipped_inputs()?.iter())
+            .try_for_each(|(kind, name, skipped)| rows.push(row![kind, name, skipped.count, &skipped.example])),
+        _ => return Ok(None),
+    }?;
+    rows.finish().map(Some)
+}
+
+fn alerts(state: &State, rows: &mut Rows) -> Result<()> {
+    let silences = state.silences()?;
+    state.alerts()?.iter().try_for_each(|Recorded { id, alert, resolved_at }| {
+        let name = alert.name();
+        let silence = silences.iter().find(|silence| silence.name == name);
+        rows.push(row![
+            *id,
+            &alert.rule,
+            &alert.team,
+            alert.severity.name(),
+            &alert.title,
+            &alert.message,
+            &alert.command,
+            alert.cost,
+            &alert.key,
+            &name,
+            alert.raised_at,
+            *resolved_at,
+            silence.map(|silence| silence.until),
+            silence.map(|silence| &silence.reason),
+        ])
+    })
+}
+
+fn delivery(sent: &Delivery, rows: &mut Rows) -> Result<()> {
+    rows.push(row![
+        sent.of.id,
+        &sent.of.alert.rule,
+        &sent.of.alert.key,
+        &sent.of.alert.title,
+        if sent.is_resolution { "resolved" } else { "raised" },
+        &sent.address.channel,
+        &sent.address.recipient,
+        &sent.status,
+        sent.attempts,
+        &sent.last_error,
+        sent.last_tried_at,
+        &sent.message_id,
+    ])
+}

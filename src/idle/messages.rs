@@ -1,0 +1,144 @@
+//! What the idle watcher says to people.
+
+use super::exemption::Exemption;
+use super::spell::{Activity, Spell};
+use super::subject::{PriceBasis, Share, Subject};
+use crate::money::Money;
+use crate::rules::{HUNG, IDLE, IDLE_STOP};
+use crate::severity::Severity;
+use crate::state::Alert;
+use crate::text::{counted, one_line, shell_word};
+use crate::time::{DAY, MINUTE, Time};
+
+/// A stop that a warning announces.
+#[derive(Clone, Copy)]
+pub struct Notice {
+    pub seconds: i64,
+    pub erases_instance_store: bool,
+}
+
+pub struct Writer<'a> {
+    pub subject: &'a Subject,
+    pub spell: Spell,
+    pub currency: &'a str,
+    pub exempt_tag: &'a str,
+    pub now: Time,
+}
+
+impl Writer<'_> {
+    /// The name under which its warnings are silenced.
+    pub fn name(&self) -> String {
+        self.alert(self.rule(), "", "", &[]).name()
+    }
+
+    pub fn warning(&self, notice: Option<Notice>) -> Alert {
+        let (who, long) = (self.who(), self.how_long());
+        let (title, what) = match self.subject.activity {
+            Activity::Hung(_, signal) => (
+                format!("{who} looks hung"),
+                format!("{who} reads as busy, but its {signal} has stayed far below its own earlier level for {long}."),
+            ),
+            _ => (
+                format!(
+                    "{who} has been idle for {long}{}",
+                    if notice.is_some() { ", and will be stopped" } else { "" }
+                ),
+                format!("{who} has had {} idle since {}.", self.gpus(), self.spell.since),
+            ),
+        };
+        let mut lines = vec![format!("{what} {}", self.costs())];
+        lines.extend(notice.map(|Notice { seconds, erases_instance_store }| {
+            let disks = if erases_instance_store { "its memory and its instance-store disks" } else { "its memory" };
+            format!("If it stays idle, it will be stopped {} minutes from now, or soon after. That erases {disks}; EBS volumes stay.", seconds / MINUTE)
+        }));
+        if let Exemption::Void(reason) | Exemption::Unreadable(reason) = &self.subject.exemption {
+            lines.push(format!("It is not exempt: {reason}."));
+        }
+        let (name, until) = (shell_word(&self.name()), (self.now + 2 * DAY).date());
+        lines.push(format!("To snooze this, run: gpuledger alerts silence {name} --until {until} --reason 'WHY'"));
+        lines.push(format!("To exempt it, set the tag or pod label {} to the reason.", self.exempt_tag));
+        self.alert(self.rule(), if notice.is_some() { "/stop" } else { "" }, &title, &lines)
+    }
+
+    pub fn stopping(&self, region: &str) -> Alert {
+        let (who, id) = (self.who(), shell_word(&self.subject.name));
+        let lines = [
+            format!(
+                "{who} has had {} idle since {}, and a warning went unanswered. {}",
+                self.gpus(),
+                self.spell.since,
+                self.costs()
+            ),
+            format!(
+                "To start it again, run: aws ec2 start-instances --region {} --instance-ids {id}",
+                shell_word(region)
+            ),
+        ];
+        self.alert(IDLE_STOP, "", &format!("{who} is being stopped after {} idle", self.how_long()), &lines)
+    }
+
+    pub fn not_stopped(&self, error: &str) -> Alert {
+        let lines = [format!("EC2 did not confirm the stop: {error}"), self.costs()];
+        self.alert(IDLE_STOP, "/failed", &format!("{} could not be stopped", self.who()), &lines)
+    }
+
+    fn rule(&self) -> &'static str {
+        if matches!(self.subject.activity, Activity::Hung(..)) { HUNG } else { IDLE }
+    }
+
+    fn alert(&self, rule: &str, key_ending: &str, title: &str, lines: &[String]) -> Alert {
+        Alert {
+            rule: rule.to_owned(),
+            key: format!("{}/{}{key_ending}", self.subject.name, self.spell.since),
+            series: self.subject.name.clone(),
+            level: None,
+            team: self.subject.team.clone(),
+            severity: Severity::Warning,
+            title: one_line(title),
+            message: lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n\n"),
+            command: None,
+            cost: cost_over(&self.subject.shares, self.spell.seconds()),
+            raised_at: self.now,
+        }
+    }
+
+    fn who(&self) -> String {
+        let Subject { name, shares, instance_type, owner, .. } = self.subject;
+        let place = match &shares[..] {
+            [only] => Some(only.node.clone()).filter(|node| node != name),
+            many => Some(counted(many.len(), "node")),
+        };
+        let facts: Vec<String> = [place, instance_type.clone(), owner.clone()].into_iter().flatten().collect();
+        if facts.is_empty() { name.clone() } else { format!("{name} ({})", facts.join(", ")) }
+    }
+
+    fn gpus(&self) -> String {
+        match self.subject.gpus() {
+            gpus if gpus <= 1.0 => "its GPU".to_owned(),
+            gpus => format!("all {} of its GPUs", gpus.ceil()),
+        }
+    }
+
+    fn how_long(&self) -> String {
+        format!("{}{} minutes", if self.spell.is_open_ended { "at least " } else { "" }, self.spell.seconds() / MINUTE)
+    }
+
+    fn costs(&self) -> String {
+        let shown = |seconds: i64| cost_over(&self.subject.shares, seconds).map(|cost| cost.display(self.currency));
+        let Some((so_far, daily)) = shown(self.spell.seconds()).zip(shown(DAY)) else {
+            return "No bill gives its price yet.".to_owned();
+        };
+        let basis = match self.subject.price_basis() {
+            Some(PriceBasis::ListPrice) => ", at list prices",
+            Some(PriceBasis::Commitment) => ", which is already paid for and could go to other work",
+            _ => "",
+        };
+        format!("That has cost {so_far} so far, and costs {daily} a day{basis}.")
+    }
+}
+
+/// `None` unless every share has a price.
+pub fn cost_over(shares: &[Share], seconds: i64) -> Option<Money> {
+    let per_hour: f64 = shares.iter().map(|share| Some(share.price?.per_gpu_hour * share.gpus)).sum::<Option<_>>()?;
+    Money::from_f64(per_hour * f64::from(i32::try_from(seconds).ok()?) / 3600.0).map(Money::to_cents)
+}

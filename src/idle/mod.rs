@@ -1,0 +1,126 @@
+//! The idle watcher: finds GPUs that are idle now, warns their owners, and stops the instances that it may.
+
+mod decide;
+mod exemption;
+mod finding;
+mod messages;
+mod permit;
+mod round;
+mod spell;
+mod subject;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+
+pub use finding::{Action, Finding};
+
+use crate::aws::ec2::{Ec2, Instance};
+use crate::config::{Config, Invalid};
+use crate::engine::{Reader, built_in, moment};
+use crate::ingest::Window;
+use crate::lake::Lake;
+use crate::notify::{OUTBOX_LOCK, Outbox};
+use crate::pipeline::recent;
+use crate::state::State;
+use crate::time::{DAY, SLOT, Time};
+use permit::Permit;
+use round::Round;
+use subject::{Billed, Facts};
+
+/// How far back the ledger is asked for prices and owners.
+const BILLED_DAYS: i64 = 35;
+
+pub struct Watcher<'a> {
+    pub config: &'a Config,
+    pub lake: &'a Lake,
+    pub state: &'a State,
+    /// A made-up clock, under which nothing is stopped.
+    pub as_of: Option<Time>,
+    /// Nothing is recorded, sent or stopped.
+    pub is_dry_run: bool,
+}
+
+pub struct Watched {
+    pub findings: Vec<Finding>,
+    pub currency: String,
+    pub failures: Vec<String>,
+    /// A source failed, and none gave any host.
+    pub saw_nothing: bool,
+}
+
+impl Watcher<'_> {
+    pub fn watch(&self) -> Result<Watched> {
+        let Self { config, lake, state, .. } = *self;
+        ensure!(!config.metrics.is_empty(), Invalid("the settings name no telemetry; add [[metrics]]".into()));
+        let _watching =
+            lake.try_lock("idle.lock")?.context("another `gpuledger idle` is running; wait for it to finish")?;
+        let now = self.now();
+        let since = (now - config.idle.lookback_seconds()).floor(SLOT);
+        let recent = recent(config, state.node_spans()?, Window { since, until: now, is_live: self.as_of.is_none() })?;
+        let mut failures = recent.failures.clone();
+
+        // Prices and owners only add to a warning, so neither the ledger nor EC2 can hold one up.
+        let (billed, currency) = self.billed(now).unwrap_or_else(|error| {
+            failures.push(format!("cannot read prices and owners from the ledger: {error:#}"));
+            (Vec::new(), "USD".to_owned())
+        });
+        let (instances, permits) = self.ask_ec2(&mut failures);
+        let facts = Facts {
+            config,
+            catalog: &config.catalog()?,
+            currency: &currency,
+            billed: &billed,
+            instances: &instances,
+            now,
+        };
+        let subjects = facts.subjects(&recent);
+
+        let (findings, mut failures) = Round::new(self, &permits, &currency, failures)?.play(subjects)?;
+        if !self.is_dry_run {
+            // Whoever holds the lock is sending already, and the next round sends what that one misses.
+            if let Some(_sending) = lake.try_lock(OUTBOX_LOCK)? {
+                failures.extend(Outbox { config, state, as_of: now, is_drill: false }.drain()?.failures);
+            }
+        }
+        Ok(Watched {
+            saw_nothing: recent.hosts.is_empty() && !recent.failures.is_empty(),
+            findings,
+            currency,
+            failures,
+        })
+    }
+
+    fn now(&self) -> Time {
+        self.as_of.unwrap_or_else(Time::now)
+    }
+
+    fn billed(&self, now: Time) -> Result<(Vec<Billed>, String)> {
+        let reader = Reader::open(self.lake, self.state)?;
+        let since = vec![("since".to_owned(), moment(now - BILLED_DAYS * DAY))];
+        Ok((reader.query(built_in("idle/billed")?, since)?.rows()?, reader.currency()?))
+    }
+
+    /// The running instances, and for each that may be stopped, the first permit that covers it.
+    fn ask_ec2(&self, failures: &mut Vec<String>) -> (BTreeMap<String, Instance>, Vec<(Permit<'_>, Vec<String>)>) {
+        let (mut instances, mut permits) = (BTreeMap::new(), Vec::new());
+        let watched = self.config.nodes.iter().filter(|source| source.path.is_none()).map(|source| (&source.aws, None));
+        for (aws, settings) in
+            watched.chain(self.config.idle.stop.iter().map(|settings| (&settings.aws, Some(settings))))
+        {
+            match Ec2::new(aws).and_then(|ec2| Ok((ec2.running_instances()?, ec2))) {
+                Ok((running, ec2)) => {
+                    if let Some(permit) = settings.map(|settings| Permit { settings, ec2 }) {
+                        let covered = running.iter().filter(|instance| permit.covers(instance));
+                        let ids = covered.map(|instance| instance.id.clone()).collect();
+                        permits.push((permit, ids));
+                    }
+                    instances.extend(running.into_iter().map(|instance| (instance.id.clone(), instance)));
+                }
+                Err(error) => failures.push(format!("{error:#}")),
+            }
+        }
+        failures.dedup();
+        (instances, permits)
+    }
+}

@@ -1,0 +1,286 @@
+//! One round of the watcher: what is done about each subject, and the alerts that follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::decide::Case;
+use super::exemption::Exemption;
+use super::messages::{Notice, Writer};
+use super::permit::{Permit, Verdict};
+use super::spell::{Activity, Spell};
+use super::subject::Subject;
+use super::{Action, Finding, Watcher};
+use crate::aws::ec2::Instance;
+use crate::config::{Channel, Waits};
+use crate::rules::WATCHER_RULES;
+use crate::state::{Alert, Recorded, Silence, Stop};
+use crate::time::{HOUR, Time};
+
+const SPELLS_MARK: &str = "idle spells";
+const RETRY_SECONDS: i64 = 6 * HOUR;
+const STOPPED: &str = "stopped";
+
+pub struct Round<'a> {
+    watcher: &'a Watcher<'a>,
+    /// Each with the instances that it covers.
+    permits: &'a [(Permit<'a>, Vec<String>)],
+    currency: &'a str,
+    failures: Vec<String>,
+    is_complete: bool,
+    open: Vec<Recorded>,
+    silences: Vec<Silence>,
+    stops: Vec<Stop>,
+    stops_left: usize,
+    /// The open alerts that still hold.
+    holding: BTreeSet<i64>,
+}
+
+impl<'a> Round<'a> {
+    pub fn new(
+        watcher: &'a Watcher<'a>,
+        permits: &'a [(Permit<'a>, Vec<String>)],
+        currency: &'a str,
+        failures: Vec<String>,
+    ) -> Result<Self> {
+        let mut open = watcher.state.open_alerts()?;
+        open.retain(|old| WATCHER_RULES.contains(&old.alert.rule.as_str()));
+        Ok(Self {
+            watcher,
+            permits,
+            currency,
+            is_complete: failures.is_empty(),
+            failures,
+            open,
+            silences: watcher.state.silences()?,
+            stops: watcher.state.stops()?,
+            stops_left: watcher.config.idle.max_stops(),
+            holding: BTreeSet::new(),
+        })
+    }
+
+    /// Returns the findings, the most pressing first, and the failures.
+    pub fn play(mut self, mut subjects: Vec<Subject>) -> Result<(Vec<Finding>, Vec<String>)> {
+        self.continue_spells(&mut subjects)?;
+        let (runs, hosts): (Vec<&Subject>, Vec<&Subject>) = subjects.iter().partition(|subject| subject.is_run);
+        let (mut findings, mut accounted) = (Vec::new(), BTreeMap::<&str, f64>::new());
+        for run in runs {
+            let (action, reason) = self.act(run)?;
+            if action != Action::None {
+                run.shares.iter().for_each(|share| *accounted.entry(&share.host_id).or_default() += share.gpus);
+                findings.extend(Finding::of(run, action, &reason));
+            }
+        }
+        // A node whose every GPU is already reported under a run is not reported again.
+        for host in hosts
+            .into_iter()
+            .filter(|host| accounted.get(host.name.as_str()).is_none_or(|gpus| *gpus < host.gpus() - 0.01))
+        {
+            let (action, reason) = self.act(host)?;
+            findings.extend(Finding::of(host, action, &reason));
+        }
+        self.resolve_the_rest()?;
+        findings.sort_by(|a, b| {
+            a.action.cmp(&b.action).then(b.cost_so_far.unwrap_or(0.0).total_cmp(&a.cost_so_far.unwrap_or(0.0)))
+        });
+        Ok((findings, self.failures))
+    }
+
+    /// A spell can be older than the telemetry that is read, so each round notes where it began.
+    fn continue_spells(&self, subjects: &mut [Subject]) -> Result<()> {
+        let Watcher { state, is_dry_run, config, .. } = self.watcher;
+        let mut spells: BTreeMap<String, Spell> = state.mark(SPELLS_MARK)?.unwrap_or_default();
+        spells.retain(|_, spell| self.watcher.now() - spell.until < config.idle.lookback_seconds());
+        for subject in subjects {
+            if let Activity::Idle(spell) = &mut subject.activity {
+                *spell = spell.continuing(spells.get(&subject.name));
+                spells.insert(subject.name.clone(), *spell);
+            }
+        }
+        if *is_dry_run { Ok(()) } else { state.set_mark(SPELLS_MARK, &spells) }
+    }
+
+    fn act(&mut self, subject: &Subject) -> Result<(Action, String)> {
+        let (now, idle) = (self.watcher.now(), &self.watcher.config.idle);
+        let (spell, wait) = match &subject.activity {
+            Activity::Working => return Ok((Action::None, String::new())),
+            Activity::Unknown(reason) => return Ok((Action::None, reason.clone())),
+            Activity::Idle(spell) => (*spell, self.waits(subject, now).warn),
+            Activity::Hung(spell, _) => (*spell, idle.hung_seconds()),
+        };
+        if spell.seconds() < wait {
+            return Ok((Action::None, String::new()));
+        }
+        let writer = Writer { subject, spell, currency: self.currency, exempt_tag: &idle.exempt_tag, now };
+        let is_its_stop = |stop: &&Stop| {
+            stop.instance_id == subject.name && stop.outcome == STOPPED && stop.requested_at > spell.since
+        };
+        if let Some(stop) =
+            self.stops.iter().rfind(is_its_stop).filter(|stop| spell.until - stop.requested_at < idle.stale_seconds())
+        {
+            return Ok((Action::None, format!("it was stopped at {}", stop.requested_at)));
+        }
+        if let Exemption::Holds { reason, .. } = &subject.exemption {
+            return Ok((Action::Exempt, reason.clone()));
+        }
+        let name = writer.name();
+        if let Some(Silence { until, reason, .. }) =
+            self.silences.iter().find(|silence| silence.name == name && silence.until > now)
+        {
+            return Ok((Action::Exempt, format!("snoozed until {until}: {reason}")));
+        }
+        match self.examine(&writer) {
+            Ok((permit, instance, erases_instance_store)) => {
+                self.work_towards_stop(&writer, permit, &instance, erases_instance_store)
+            }
+            Err(reason) => {
+                // An owner who was told of a stop needs no second, milder warning.
+                let (warning, announced) =
+                    (writer.warning(None), writer.warning(Some(Notice { seconds: 0, erases_instance_store: false })));
+                if self.keep_open(&announced).is_none() {
+                    self.raise(&warning, subject, false)?;
+                }
+                Ok((Action::Warn, reason))
+            }
+        }
+    }
+
+    /// The permit, EC2's account of the instance, and whether a stop erases disks. Else why it is not to be stopped.
+    fn examine(&mut self, writer: &Writer<'_>) -> Result<(&'a Permit<'a>, Box<Instance>, bool), String> {
+        let subject = writer.subject;
+        if matches!(subject.activity, Activity::Hung(..)) {
+            return Err("it looks hung".to_owned());
+        }
+        if self.watcher.config.idle.stop.is_empty() {
+            return Err("stopping is off".to_owned());
+        }
+        if let Some(obstacle) = subject.obstacle {
+            return Err(obstacle.to_owned());
+        }
+        // Asking again each round would use up the cap that other instances wait under.
+        let has_failed = |stop: &&Stop| {
+            stop.instance_id == subject.name && stop.outcome != STOPPED && stop.requested_at > writer.spell.since
+        };
+        if let Some(stop) =
+            self.stops.iter().rfind(has_failed).filter(|stop| writer.now - stop.requested_at < RETRY_SECONDS)
+        {
+            return Err(format!("the stop at {} did not succeed", stop.requested_at));
+        }
+        let covering = self.permits.iter().find(|(_, ids)| ids.contains(&subject.name));
+        let (permit, _) = covering.ok_or("no [[idle.stop]] is known to cover it")?;
+        match permit.examine(&subject.name, writer.spell, writer.exempt_tag, writer.now) {
+            Ok(Verdict::MayStop { instance, erases_instance_store }) => Ok((permit, instance, erases_instance_store)),
+            Ok(Verdict::Refused(reason)) => Err(reason),
+            Err(error) => {
+                self.failures.push(format!("cannot ask EC2 about {}: {error:#}", subject.name));
+                Err("EC2 did not confirm it".to_owned())
+            }
+        }
+    }
+
+    fn work_towards_stop(
+        &mut self,
+        writer: &Writer<'_>,
+        permit: &Permit<'_>,
+        instance: &Instance,
+        erases_instance_store: bool,
+    ) -> Result<(Action, String)> {
+        let (subject, state) = (writer.subject, self.watcher.state);
+        let current = self.waits(subject, writer.now);
+        let warning = writer.warning(Some(Notice { seconds: current.notice(), erases_instance_store }));
+        let earlier = self.keep_open(&warning);
+        self.raise(&warning, subject, true)?;
+        // The evening's shorter wait must not cut short what a warning promised.
+        let promised = earlier.as_ref().map_or(current, |earlier| self.waits(subject, earlier.alert.raised_at));
+        let deliveries =
+            earlier.as_ref().map(|earlier| state.deliveries_of(earlier.id)).transpose()?.unwrap_or_default();
+        let delivered = deliveries.iter().filter(|sent| sent.address.announces_stop && sent.status == "sent");
+        let case = Case {
+            spell: writer.spell,
+            waits: if promised.notice() > current.notice() { promised } else { current },
+            warned_at: delivered.filter_map(|sent| sent.last_tried_at).min(),
+            is_complete: self.is_complete,
+            has_real_clock: self.watcher.as_of.is_none(),
+            stops_left: self.stops_left,
+            now: self.watcher.now(),
+        };
+        if let Some(reason) = case.delay() {
+            return Ok((Action::Warn, reason));
+        }
+        self.stops_left -= 1;
+        if self.watcher.is_dry_run {
+            return Ok((Action::Stop, "it would be stopped".to_owned()));
+        }
+        let evidence = json!({
+            "idle_since": case.spell.since.to_string(),
+            "samples_until": case.spell.until.to_string(),
+            "gpus": subject.gpus(),
+            "idle_threshold": self.watcher.config.idle_threshold(),
+            "warning_id": earlier.map(|earlier| earlier.id),
+            "warning_delivered_at": case.warned_at.map(|time| time.to_string()),
+            "region": permit.ec2.region(),
+            "instance": instance,
+            "erases_instance_store": erases_instance_store,
+        });
+        self.stop(writer, permit, evidence.to_string())
+    }
+
+    /// The evidence and the owner's notice are stored first, so that a crash cannot leave a stop that nobody knows of.
+    fn stop(&mut self, writer: &Writer<'_>, permit: &Permit<'_>, evidence: String) -> Result<(Action, String)> {
+        let (subject, state) = (writer.subject, self.watcher.state);
+        self.raise(&writer.stopping(permit.ec2.region()), subject, false)?;
+        let id = state.record_stop(&Stop {
+            instance_id: subject.name.clone(),
+            team: subject.team.clone(),
+            owner: subject.owner.clone(),
+            requested_at: Time::now(),
+            outcome: "requested".to_owned(),
+            evidence,
+        })?;
+        let Err(error) = permit.ec2.stop(&subject.name) else {
+            return state.conclude_stop(id, STOPPED).map(|()| (Action::Stop, "it was stopped".to_owned()));
+        };
+        let error = format!("{error:#}");
+        state.conclude_stop(id, &error)?;
+        self.raise(&writer.not_stopped(&error), subject, false)?;
+        self.failures.push(format!("cannot stop {}: {error}", subject.name));
+        Ok((Action::Warn, "EC2 did not stop it".to_owned()))
+    }
+
+    fn waits(&self, subject: &Subject, time: Time) -> Waits {
+        let config = self.watcher.config;
+        let is_development =
+            !subject.is_run && matches!(subject.workload.as_deref(), Some("development" | "dev" | "notebook"));
+        let team = config.teams.iter().find(|(name, _)| Some(name.trim()) == subject.team.as_deref());
+        config.idle.waits(is_development && team.is_some_and(|(_, team)| team.is_off_work(time)))
+    }
+
+    /// The open alert of this rule and key, which is then not resolved.
+    fn keep_open(&mut self, alert: &Alert) -> Option<Recorded> {
+        let open = self.open.iter().find(|old| (&old.alert.rule, &old.alert.key) == (&alert.rule, &alert.key))?;
+        self.holding.insert(open.id);
+        Some(open.clone())
+    }
+
+    fn raise(&mut self, alert: &Alert, subject: &Subject, announces_stop: bool) -> Result<()> {
+        let Watcher { config, state, is_dry_run, .. } = self.watcher;
+        if self.keep_open(alert).is_some() || *is_dry_run {
+            return Ok(());
+        }
+        state.transaction(|| {
+            state.raise(alert, &config.addresses_for_owner(alert.topic(), subject.owner.as_deref(), announces_stop))
+        })
+    }
+
+    /// After a failure, a subject may only be out of sight.
+    fn resolve_the_rest(&self) -> Result<()> {
+        let (Watcher { config, state, is_dry_run, .. }, now) = (self.watcher, self.watcher.now());
+        if *is_dry_run || !self.is_complete {
+            return Ok(());
+        }
+        let is_told = |name: &str| config.channels.get(name).is_some_and(Channel::tracks_alerts);
+        let mut over = self.open.iter().filter(|old| !self.holding.contains(&old.id) && old.alert.raised_at <= now);
+        state.transaction(|| over.try_for_each(|old| state.resolve(old.id, now, is_told)))
+    }
+}

@@ -1,0 +1,182 @@
+//! What a host's or a run's slots show: work, idleness, a hang, or too little to say.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{SLOT, Time};
+
+/// A hang is measured against the busy slots before it: at least the first number of them, and at most the second.
+const BASELINE_SLOTS: (usize, usize) = (6, 24);
+/// A GPU that spins in a collective still draws a good part of its power, but runs no matrix kernels.
+const HUNG_POWER_SHARE: f64 = 0.5;
+const HUNG_TENSOR_SHARE: f64 = 0.1;
+/// Below this, the work hardly used tensor cores, and their silence says nothing.
+const LEAST_TENSOR_BASELINE: f64 = 0.05;
+
+#[derive(Clone, Deserialize)]
+pub struct Slot {
+    pub start: Time,
+    pub idle_gpus: u32,
+    pub busy_gpus: u32,
+    pub shows_work: bool,
+    pub power: Option<f64>,
+    pub tensor: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spell {
+    pub since: Time,
+    /// The end of its last slot, or the present if that is earlier.
+    pub until: Time,
+    /// No earlier slot was seen, so it may have begun before.
+    pub is_open_ended: bool,
+}
+
+impl Spell {
+    pub fn seconds(self) -> i64 {
+        self.until - self.since
+    }
+
+    /// With the start that an earlier look gave it, so that one spell keeps one identity.
+    pub fn continuing(self, earlier: Option<&Self>) -> Self {
+        let is_same = |earlier: &&Self| {
+            earlier.until > self.since
+                && earlier.until <= self.until
+                && (self.is_open_ended || earlier.since >= self.since)
+        };
+        earlier.filter(is_same).map_or(self, |earlier| Self { until: self.until, ..*earlier })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Activity {
+    Working,
+    Idle(Spell),
+    /// With the signal that fell.
+    Hung(Spell, &'static str),
+    /// With the reason.
+    Unknown(String),
+}
+
+pub struct Reading<'a> {
+    /// Oldest first.
+    pub slots: &'a [Slot],
+    /// How many GPUs a slot must have samples of.
+    pub gpus: u32,
+    pub now: Time,
+    pub stale_seconds: i64,
+}
+
+impl Reading<'_> {
+    pub fn activity(&self) -> Activity {
+        // GPUs do not all report at once, so the last slots may still be filling.
+        let is_telling = |slot: &Slot| slot.shows_work || slot.idle_gpus >= self.gpus;
+        let Some(last) = self.slots.iter().rposition(is_telling) else {
+            return Activity::Unknown("no slot has samples from every GPU".to_owned());
+        };
+        let slots = &self.slots[..=last];
+        if self.now - (slots[last].start + SLOT) > self.stale_seconds {
+            return Activity::Unknown(format!("no samples from every GPU since {}", slots[last].start + SLOT));
+        }
+        match streak(slots, |slot| !slot.shows_work && slot.idle_gpus >= self.gpus) {
+            Some(first) => Activity::Idle(self.spell(slots, first)),
+            None => self.hang(slots).unwrap_or(Activity::Working),
+        }
+    }
+
+    fn hang(&self, slots: &[Slot]) -> Option<Activity> {
+        let first_busy = streak(slots, |slot| slot.busy_gpus > 0)?;
+        let fallen = |name, level: fn(&Slot) -> Option<f64>, share: f64, least: f64| {
+            let first = (first_busy..slots.len()).find(|&first| {
+                let before = slots[..first].iter().rev().filter(|slot| slot.busy_gpus >= self.gpus);
+                let baseline = median(before.filter_map(level).take(BASELINE_SLOTS.1).collect());
+                baseline.filter(|baseline| *baseline >= least).is_some_and(|baseline| {
+                    slots[first..].iter().all(|slot| level(slot).is_some_and(|level| level < baseline * share))
+                })
+            })?;
+            // GPUs that have gone idle also lower the mean, and that is no hang.
+            let mostly_busy = slots[first..].iter().all(|slot| slot.busy_gpus > slot.idle_gpus);
+            mostly_busy.then(|| Activity::Hung(Spell { is_open_ended: false, ..self.spell(slots, first) }, name))
+        };
+        fallen("tensor activity", |slot| slot.tensor, HUNG_TENSOR_SHARE, LEAST_TENSOR_BASELINE)
+            .or_else(|| fallen("power", |slot| slot.power, HUNG_POWER_SHARE, 1.0))
+    }
+
+    fn spell(&self, slots: &[Slot], first: usize) -> Spell {
+        let until = (slots[slots.len() - 1].start + SLOT).min(self.now);
+        Spell { since: slots[first].start, until, is_open_ended: first == 0 }
+    }
+}
+
+/// Where the unbroken run of such slots that ends with the last one starts. A missing slot breaks it.
+fn streak(slots: &[Slot], belongs: impl Fn(&Slot) -> bool) -> Option<usize> {
+    let follows = |at: usize| slots.get(at + 1).is_none_or(|next| next.start == slots[at].start + SLOT);
+    (0..slots.len()).rev().take_while(|&at| belongs(&slots[at]) && follows(at)).last()
+}
+
+fn median(mut levels: Vec<f64>) -> Option<f64> {
+    levels.sort_by(f64::total_cmp);
+    (levels.len() >= BASELINE_SLOTS.0).then(|| levels[levels.len() / 2])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time::EARLIEST;
+
+    /// Two GPUs, a letter a slot: busy, busy at low power, idle, one idle and one missing, or a gap.
+    fn activity(letters: &str) -> Activity {
+        let slot = |(number, letter): (i64, char)| {
+            let (idle_gpus, busy_gpus, power) = match letter {
+                'B' => (0, 2, 400.0),
+                'b' => (0, 2, 150.0),
+                'i' => (2, 0, 60.0),
+                'h' => (1, 0, 60.0),
+                _ => return None,
+            };
+            let start = START + number * SLOT;
+            Some(Slot { start, idle_gpus, busy_gpus, shows_work: busy_gpus > 0, power: Some(power), tensor: None })
+        };
+        let slots: Vec<Slot> = (0..).zip(letters.chars()).filter_map(slot).collect();
+        Reading {
+            slots: &slots,
+            gpus: 2,
+            now: START + i64::try_from(letters.len()).unwrap() * SLOT,
+            stale_seconds: 900,
+        }
+        .activity()
+    }
+
+    fn spell(first: i64, end: i64) -> Spell {
+        Spell { since: START + first * SLOT, until: START + end * SLOT, is_open_ended: first == 0 }
+    }
+
+    #[test]
+    fn only_unbroken_samples_of_every_gpu_are_idleness() {
+        assert_eq!(activity("Biii"), Activity::Idle(spell(1, 4)));
+        assert_eq!(activity("iii.ii"), Activity::Idle(spell(4, 6)));
+        assert_eq!(activity("iiihii"), Activity::Idle(spell(4, 6)));
+        assert_eq!(activity("iiih.."), Activity::Idle(spell(0, 3)));
+        assert_eq!(activity("iiiiB"), Activity::Working);
+        for letters in ["iii....", "iiihhhh", "hhh", ""] {
+            assert!(matches!(activity(letters), Activity::Unknown(_)), "{letters}");
+        }
+    }
+
+    #[test]
+    fn a_hang_is_a_fall_from_the_run_s_own_level() {
+        assert_eq!(activity("BBBBBBbbb"), Activity::Hung(spell(6, 9), "power"));
+        assert_eq!(activity(&format!("BBBBBB{}", "b".repeat(60))), Activity::Hung(spell(6, 66), "power"));
+        for letters in ["bbbbbbbbbbbbbb", "BBbbbbbbb", "BBBBBBbbbbbbB"] {
+            assert_eq!(activity(letters), Activity::Working, "{letters}");
+        }
+    }
+
+    #[test]
+    fn a_spell_keeps_its_start_only_if_it_was_watched_throughout() {
+        let at_the_edge = Spell { is_open_ended: true, ..spell(10, 20) };
+        assert_eq!(at_the_edge.continuing(Some(&spell(2, 17))), spell(2, 20));
+        assert_eq!(at_the_edge.continuing(Some(&spell(2, 9))), at_the_edge);
+        assert_eq!(spell(10, 20).continuing(Some(&spell(2, 17))), spell(10, 20));
+    }
+}

@@ -1,0 +1,272 @@
+//! What is watched: each host and each run, with all that telemetry, the ledger and EC2 say about it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::exemption::Exemption;
+use super::spell::{Activity, Reading, Slot};
+use crate::aws::ec2::{Instance, Tag};
+use crate::catalog::Catalog;
+use crate::config::Config;
+use crate::pipeline::Recent;
+use crate::tags::{match_key, spellings, without_prefix};
+use crate::time::{SLOT, Time};
+
+/// A row of `queries/idle/hosts.sql`.
+#[derive(Deserialize)]
+pub struct Host {
+    host_id: String,
+    node: String,
+    nodes: Vec<String>,
+    machine_id: Option<String>,
+    names_its_machine: bool,
+    is_in_cluster: bool,
+    streams: u32,
+    gpus: u32,
+    slots: Vec<Slot>,
+}
+
+/// A row of `queries/idle/runs.sql`.
+#[derive(Deserialize)]
+pub struct Run {
+    run_id: String,
+    team: Option<String>,
+    owner: Option<String>,
+    workload: Option<String>,
+    tags: Option<Vec<Tag>>,
+    streams: u32,
+    slots: Vec<Slot>,
+    places: Vec<Place>,
+}
+
+#[derive(Deserialize)]
+struct Place {
+    host_id: String,
+    last_slot: Time,
+    gpus: f64,
+}
+
+/// A row of `queries/idle/billed.sql`.
+#[derive(Deserialize)]
+pub struct Billed {
+    machine_id: String,
+    instance_type: Option<String>,
+    team: Option<String>,
+    owner: Option<String>,
+    workload: Option<String>,
+    pricing: Option<String>,
+    is_in_cluster: bool,
+    cost_per_gpu_hour: f64,
+    tags: Option<Vec<Tag>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PriceBasis {
+    Bill,
+    /// Paid for whether it runs or not.
+    Commitment,
+    ListPrice,
+}
+
+#[derive(Clone, Copy)]
+pub struct Price {
+    pub per_gpu_hour: f64,
+    pub basis: PriceBasis,
+}
+
+/// A host, or a run's part of one.
+#[derive(Clone)]
+pub struct Share {
+    pub host_id: String,
+    pub node: String,
+    pub gpus: f64,
+    pub price: Option<Price>,
+}
+
+pub struct Subject {
+    /// An instance's id, another host's name, or a run's id.
+    pub name: String,
+    pub is_run: bool,
+    pub shares: Vec<Share>,
+    pub instance_type: Option<String>,
+    pub team: Option<String>,
+    pub owner: Option<String>,
+    pub workload: Option<String>,
+    pub activity: Activity,
+    pub exemption: Exemption,
+    /// Why its telemetry could never justify a stop.
+    pub obstacle: Option<&'static str>,
+}
+
+impl Subject {
+    pub fn gpus(&self) -> f64 {
+        self.shares.iter().map(|share| share.gpus).sum()
+    }
+
+    /// The least certain of its shares'.
+    pub fn price_basis(&self) -> Option<PriceBasis> {
+        self.shares.iter().filter_map(|share| share.price).map(|price| price.basis).max()
+    }
+}
+
+/// A tag's value, whichever way its key is spelled.
+pub fn tag_value<'t>(tags: &'t [Tag], key: &str) -> Option<&'t str> {
+    let spelled = |wanted: &String| tags.iter().find(|tag| match_key(without_prefix(&tag.key)) == *wanted);
+    spellings(key).iter().find_map(spelled).map(|tag| tag.value.trim())
+}
+
+pub struct Facts<'a> {
+    pub config: &'a Config,
+    pub catalog: &'a Catalog,
+    pub currency: &'a str,
+    pub billed: &'a [Billed],
+    pub instances: &'a BTreeMap<String, Instance>,
+    pub now: Time,
+}
+
+impl Facts<'_> {
+    /// Hosts first. A running GPU instance without telemetry is one too, so that its silence shows.
+    pub fn subjects(&self, recent: &Recent<Host, Run>) -> Vec<Subject> {
+        let is_zoneless = |host: &Host| host.nodes.iter().any(|node| recent.zoneless_hosts.contains(node));
+        let mut subjects: Vec<Subject> = recent.hosts.iter().map(|host| self.host(host, is_zoneless(host))).collect();
+        let hosts: BTreeMap<&str, (&Host, &Subject)> = recent
+            .hosts
+            .iter()
+            .zip(&subjects)
+            .map(|(host, subject)| (host.host_id.as_str(), (host, subject)))
+            .collect();
+        let runs: Vec<Subject> = recent.runs.iter().filter_map(|run| self.run(run, &hosts)).collect();
+        let unseen = self.instances.values().filter(|instance| !hosts.contains_key(instance.id.as_str()));
+        let silent: Vec<Subject> = unseen
+            .filter(|instance| self.catalog.is_accelerator(&instance.type_name))
+            .map(|instance| self.silent(&instance.id))
+            .collect();
+        subjects.extend(silent.into_iter().chain(runs));
+        subjects
+    }
+
+    fn silent(&self, id: &str) -> Subject {
+        let host = Host {
+            host_id: id.to_owned(),
+            node: id.to_owned(),
+            nodes: Vec::new(),
+            machine_id: Some(id.to_owned()),
+            names_its_machine: false,
+            is_in_cluster: false,
+            streams: 0,
+            gpus: 0,
+            slots: Vec::new(),
+        };
+        Subject { activity: Activity::Unknown("it has no telemetry".to_owned()), ..self.host(&host, false) }
+    }
+
+    fn host(&self, host: &Host, is_zoneless: bool) -> Subject {
+        let billed = self.billed.iter().find(|billed| Some(&billed.machine_id) == host.machine_id.as_ref());
+        let instance = self.instances.get(&host.host_id);
+        let tags =
+            instance.map(Instance::tags).or(billed.and_then(|billed| billed.tags.as_deref())).unwrap_or_default();
+        let tagged = |role: &str| {
+            let keys =
+                self.config.tags.roles().into_iter().filter(|(name, _)| *name == role).flat_map(|(_, keys)| keys);
+            keys.filter_map(|key| tag_value(tags, key)).find(|value| !value.is_empty()).map(str::to_owned)
+        };
+        let instance_type = instance
+            .map(|instance| instance.type_name.clone())
+            .or(billed.and_then(|billed| billed.instance_type.clone()));
+        let known_gpus = instance_type.as_deref().and_then(|name| self.catalog.get(name)).map(|spec| spec.count);
+        let (seen, gpus) = (f64::from(host.gpus), known_gpus.unwrap_or(host.gpus.into()));
+        let workload = tagged("workload")
+            .map(|written| written.to_lowercase())
+            .or(billed.and_then(|billed| billed.workload.clone()));
+        let activity = match self.activity(&host.slots, host.streams, workload.as_deref()) {
+            Activity::Idle(_) if seen < gpus => Activity::Unknown(format!("only {seen} of its {gpus} GPUs report")),
+            // On a cluster's node, a fall in power is one job making way for another.
+            Activity::Hung(..) if host.is_in_cluster => Activity::Working,
+            activity => activity,
+        };
+        let obstacles = [
+            (host.is_in_cluster || billed.is_some_and(|billed| billed.is_in_cluster), "it is a cluster's node"),
+            (!host.names_its_machine, "its telemetry gives a node name, and no instance id"),
+            (is_zoneless, "its log's time zone is assumed; set the source's timezone"),
+            (known_gpus.is_none(), "its type's number of GPUs is not known; add it under [instance_types]"),
+        ];
+        // The ledger's team has been through the ownership rules.
+        let team = billed.and_then(|billed| billed.team.clone()).filter(|team| team != "unassigned");
+        let team = team.or_else(|| tagged("team").map(|written| self.config.team_named(&written)));
+        let price = self.price(billed, instance_type.as_deref());
+        Subject {
+            name: host.host_id.clone(),
+            is_run: false,
+            shares: vec![Share { host_id: host.host_id.clone(), node: host.node.clone(), gpus, price }],
+            instance_type,
+            team: team.or_else(|| self.config.team_of_account(&instance?.account_id)),
+            owner: tagged("owner").or(billed.and_then(|billed| billed.owner.clone())),
+            workload,
+            activity,
+            exemption: Exemption::of(tags, &self.config.idle.exempt_tag, self.now),
+            obstacle: obstacles.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason),
+        }
+    }
+
+    /// `None` for a run that its hosts' latest slots no longer show.
+    fn run(&self, run: &Run, hosts: &BTreeMap<&str, (&Host, &Subject)>) -> Option<Subject> {
+        let current = run.places.iter().filter_map(|place| {
+            let (host, subject) = hosts.get(place.host_id.as_str())?;
+            (place.last_slot >= host.slots.last()?.start - SLOT).then_some((place, *subject))
+        });
+        let mut current: Vec<_> = current.collect();
+        current.sort_by_key(|(place, _)| &place.host_id);
+        let (_, first_host) = current.first()?;
+        let exemption =
+            match Exemption::of(run.tags.as_deref().unwrap_or_default(), &self.config.idle.exempt_tag, self.now) {
+                Exemption::None => first_host.exemption.clone(),
+                own => own,
+            };
+        Some(Subject {
+            name: run.run_id.clone(),
+            is_run: true,
+            shares: current.iter().map(|(place, host)| Share { gpus: place.gpus, ..host.shares[0].clone() }).collect(),
+            instance_type: first_host.instance_type.clone(),
+            team: run.team.clone().or_else(|| first_host.team.clone()),
+            owner: run.owner.clone(),
+            workload: run.workload.clone(),
+            activity: self.activity(&run.slots, run.streams, run.workload.as_deref()),
+            exemption,
+            obstacle: Some("a job or pod is never stopped"),
+        })
+    }
+
+    fn activity(&self, slots: &[Slot], gpus: u32, workload: Option<&str>) -> Activity {
+        match (Reading { slots, gpus, now: self.now, stale_seconds: self.config.idle.stale_seconds() }).activity() {
+            // A server's load rises and falls with its requests.
+            Activity::Hung(..) if matches!(workload, Some("inference" | "serving")) => Activity::Working,
+            activity => activity,
+        }
+    }
+
+    /// Its own latest price, else the mean on-demand price of its type in the bill, else the list price.
+    fn price(&self, billed: Option<&Billed>, instance_type: Option<&str>) -> Option<Price> {
+        if let Some(Billed { cost_per_gpu_hour, pricing, .. }) = billed {
+            let is_committed =
+                matches!(pricing.as_deref(), Some("reserved" | "savings_plan" | "capacity_block" | "rate_card"));
+            let basis = if is_committed { PriceBasis::Commitment } else { PriceBasis::Bill };
+            return Some(Price { per_gpu_hour: *cost_per_gpu_hour, basis });
+        }
+        let name = instance_type?;
+        let is_alike = |other: &&Billed| {
+            other.instance_type.as_deref() == Some(name) && other.pricing.as_deref() == Some("on_demand")
+        };
+        let (sum, count) = self
+            .billed
+            .iter()
+            .filter(is_alike)
+            .fold((0.0, 0.0), |(sum, count), other| (sum + other.cost_per_gpu_hour, count + 1.0));
+        if count > 0.0 {
+            return Some(Price { per_gpu_hour: sum / count, basis: PriceBasis::Bill });
+        }
+        let spec = self.catalog.get(name).filter(|_| self.currency == "USD")?;
+        Some(Price { per_gpu_hour: spec.usd_per_hour? / spec.count, basis: PriceBasis::ListPrice })
+    }
+}

@@ -1,0 +1,155 @@
+//! Emptying the outbox. Each channel has a thread of its own, so that a dead one holds up no other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc;
+
+use anyhow::Result;
+
+use super::{Message, digest, send};
+use crate::config::Config;
+use crate::digest::Digest;
+use crate::state::{Alert, Delivery, Outcome, State};
+use crate::time::Time;
+
+pub struct Outbox<'a> {
+    pub config: &'a Config,
+    pub state: &'a State,
+    /// The clock by which silences end.
+    pub as_of: Time,
+    pub is_drill: bool,
+}
+
+#[derive(Default)]
+pub struct Drained {
+    pub delivered: usize,
+    pub failures: Vec<String>,
+}
+
+/// A message, and the deliveries that it settles.
+struct Parcel {
+    message: Message,
+    deliveries: Vec<i64>,
+}
+
+type ByChannel = BTreeMap<String, Vec<Parcel>>;
+
+impl Outbox<'_> {
+    /// Call it only under `OUTBOX_LOCK`. A crash just after a channel took a message repeats it; none is lost.
+    pub fn drain(&self) -> Result<Drained> {
+        let (mut drained, mut down) = (Drained::default(), BTreeMap::new());
+        self.dispatch(&self.raised()?, &mut down, &mut drained)?;
+        self.dispatch(&self.resolved()?, &mut down, &mut drained)?;
+        Ok(drained)
+    }
+
+    fn raised(&self) -> Result<ByChannel> {
+        let silences = self.state.silences()?.into_iter().filter(|silence| silence.until > self.as_of);
+        let silenced: BTreeSet<String> = silences.map(|silence| silence.name).collect();
+        let mut groups: BTreeMap<_, Vec<Delivery>> = BTreeMap::new();
+        for delivery in self.state.pending_deliveries()?.into_iter().filter(|delivery| !delivery.is_resolution) {
+            let is_over = delivery.of.resolved_at.is_some();
+            // A late warning would threaten a stop that is no longer coming.
+            let is_held = silenced.contains(&delivery.of.alert.name()) || is_over && delivery.address.announces_stop;
+            if !is_held {
+                groups.entry(delivery.address.clone()).or_default().push(delivery);
+            } else if is_over {
+                self.state.record_outcome(&[delivery.id], None, &Outcome::Skipped)?;
+            }
+        }
+        let mut parcels = ByChannel::new();
+        for (address, group) in groups {
+            let is_flood = group.len() > self.config.digest_above() && !address.announces_stop;
+            let of_channel = parcels.entry(address.channel).or_default();
+            for carried in group.chunks(if is_flood { group.len() } else { 1 }) {
+                let identities = carried.iter().flat_map(|Delivery { of, .. }| {
+                    [
+                        of.alert.rule.clone(),
+                        of.alert.key.clone(),
+                        format!("{} {} {}", of.id, of.alert.raised_at, self.is_drill),
+                    ]
+                });
+                of_channel.push(self.parcel(Digest::of(identities).fingerprint(), carried));
+            }
+        }
+        Ok(parcels)
+    }
+
+    /// A resolution follows the message that raised its alert. A digest is resolved with the last of its alerts.
+    fn resolved(&self) -> Result<ByChannel> {
+        let (mut groups, mut needless): (BTreeMap<_, Vec<Delivery>>, Vec<i64>) = Default::default();
+        for delivery in self.state.pending_deliveries()?.into_iter().filter(|delivery| delivery.is_resolution) {
+            let place = |of: &Delivery| (of.address.channel.clone(), of.address.recipient.clone());
+            let mut earlier = self.state.deliveries_of(delivery.of.id)?.into_iter();
+            let raised = earlier.find(|raised| !raised.is_resolution && place(raised) == place(&delivery));
+            match raised.as_ref().map(|raised| (raised.status.as_str(), raised.message_id.clone())) {
+                Some(("pending", _)) => {}
+                Some(("sent" | "accepted", Some(id))) if !self.state.carries_open_alerts(&id)? => {
+                    groups.entry((place(&delivery), id)).or_default().push(delivery);
+                }
+                _ => needless.push(delivery.id),
+            }
+        }
+        if !needless.is_empty() {
+            self.state.record_outcome(&needless, None, &Outcome::Skipped)?;
+        }
+        let mut parcels = ByChannel::new();
+        for (((channel, _), id), carried) in groups {
+            parcels.entry(channel).or_default().push(self.parcel(id, &carried));
+        }
+        Ok(parcels)
+    }
+
+    fn parcel(&self, id: String, carried: &[Delivery]) -> Parcel {
+        let alerts: Vec<&Alert> = carried.iter().map(|delivery| &delivery.of.alert).collect();
+        let message = Message {
+            alert: if let [only] = alerts[..] { only.clone() } else { digest::of(&alerts, &id, self.as_of) },
+            id,
+            is_resolution: carried[0].is_resolution,
+            is_drill: self.is_drill,
+            recipient: carried[0].address.recipient.clone(),
+        };
+        Parcel { message, deliveries: carried.iter().map(|delivery| delivery.id).collect() }
+    }
+
+    /// `down` holds the channels that have failed, with the reason. They are not waited for again with each message.
+    fn dispatch(&self, parcels: &ByChannel, down: &mut BTreeMap<String, String>, drained: &mut Drained) -> Result<()> {
+        std::thread::scope(|scope| {
+            let (report, reports) = mpsc::channel();
+            for (name, parcels) in parcels {
+                let (report, channel, mut failure) =
+                    (report.clone(), self.config.channels.get(name), down.get(name).cloned());
+                scope.spawn(move || {
+                    parcels.iter().try_for_each(|parcel| {
+                        let outcome = match (&failure, channel) {
+                            (Some(reason), _) => Outcome::Failed(reason.clone()),
+                            (None, Some(channel)) => send(channel, &parcel.message),
+                            (None, None) => Outcome::Dead("the channel is no longer in the settings".to_owned()),
+                        };
+                        if let Outcome::Failed(reason) = &outcome {
+                            failure = Some(reason.clone());
+                        }
+                        // Reporting fails once outcomes can no longer be recorded, and then nothing more is sent.
+                        report.send((name, parcel, outcome)).ok()
+                    })
+                });
+            }
+            drop(report);
+            for (name, Parcel { message, deliveries }, outcome) in reports {
+                self.state.record_outcome(deliveries, Some(&message.id), &outcome)?;
+                let title = message.title();
+                match outcome {
+                    Outcome::Failed(reason) => {
+                        let next = if self.is_drill { "" } else { ", and the next run tries again" };
+                        drained.failures.push(format!("{title:?} did not reach {name}{next}: {reason}"));
+                        down.insert(name.clone(), reason);
+                    }
+                    Outcome::Dead(reason) => {
+                        drained.failures.push(format!("{title:?} cannot reach {name}, and is given up: {reason}"));
+                    }
+                    Outcome::Sent | Outcome::Accepted | Outcome::Skipped => drained.delivered += 1,
+                }
+            }
+            Ok(())
+        })
+    }
+}

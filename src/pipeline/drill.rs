@@ -1,0 +1,80 @@
+//! A drill: made-up overspends through the real rule, routes and channels, with an outbox of its own.
+
+use anyhow::{Result, ensure};
+
+use crate::config::{Budget, Channel, Config, Invalid};
+use crate::money::Money;
+use crate::notify::Outbox;
+use crate::rules;
+use crate::state::{Delivery, Outcome, Silence};
+use crate::time::Time;
+
+/// For a team that has none.
+const MADE_UP_BUDGET: &str = "10000";
+
+pub struct Drilled {
+    pub name: String,
+    /// False if the budget had to be made up too, so that no real alert would come.
+    pub has_budget: bool,
+    /// The rule raised an alert for it.
+    pub has_fired: bool,
+    /// It would hold back the real alert.
+    pub silence: Option<Silence>,
+    pub deliveries: Vec<Delivery>,
+}
+
+impl Drilled {
+    pub fn reaches_anybody(&self) -> bool {
+        self.silence.is_none() && self.deliveries.iter().any(|sent| matches!(sent.status.as_str(), "sent" | "accepted"))
+    }
+}
+
+/// `only_team` leaves the other teams' budgets, and the company's, alone.
+pub fn drill(
+    config: &Config,
+    only_team: Option<&str>,
+    silences: &[Silence],
+    currency: &str,
+    as_of: Time,
+) -> Result<Vec<Drilled>> {
+    let mut budgets = config.budgets();
+    // Of each name's budgets, this month's own comes first, then that of every month.
+    budgets.sort_by_key(|budget| (budget.name(), budget.month != Some(as_of.month()), budget.month));
+    budgets.dedup_by_key(|budget| budget.name());
+    let real: Vec<String> = budgets.iter().map(Budget::name).collect();
+    let amount: Money = MADE_UP_BUDGET.parse().unwrap_or_default();
+    for team in config.teams.keys().map(|name| name.trim().to_owned()).filter(|name| !real.contains(name)) {
+        budgets.push(Budget { team: Some(team), project: None, month: None, amount, levels: config.levels(None) });
+    }
+    budgets.retain(|budget| only_team.is_none_or(|team| budget.team == Some(config.team_named(team))));
+    let whose = only_team.map_or("no team and no budget".to_owned(), |team| format!("no team {team:?}"));
+    ensure!(!budgets.is_empty(), Invalid(format!("the settings have {whose}; add [teams.NAME] with a gpu_budget")));
+
+    let state = rules::overspend(config, &budgets, currency, as_of)?;
+    Outbox { config, state: &state, as_of, is_drill: true }.drain()?;
+    let alerts = state.alerts()?;
+    let drilled = |budget: &Budget| {
+        let (name, start) = (budget.name(), format!("{}/{}/", budget.name(), as_of.month()));
+        let raised = alerts.iter().find(|old| old.alert.key.starts_with(&start));
+        let mutes =
+            |silence: &&Silence| silence.until > as_of && raised.is_some_and(|old| old.alert.name() == silence.name);
+        Ok(Drilled {
+            has_budget: real.contains(&name),
+            name,
+            has_fired: raised.is_some(),
+            silence: silences.iter().find(mutes).cloned(),
+            deliveries: raised.map(|old| state.deliveries_of(old.id)).transpose()?.unwrap_or_default(),
+        })
+    };
+    let drilled = budgets.iter().map(drilled).collect::<Result<_>>()?;
+
+    // No incident is left open for somebody to close.
+    let is_told = |name: &str| config.channels.get(name).is_some_and(Channel::tracks_alerts);
+    let unsent: Vec<i64> = state.pending_deliveries()?.iter().map(|delivery| delivery.id).collect();
+    state.record_outcome(&unsent, None, &Outcome::Skipped)?;
+    alerts.iter().try_for_each(|old| state.resolve(old.id, as_of, is_told))?;
+    for failure in (Outbox { config, state: &state, as_of, is_drill: true }).drain()?.failures {
+        tracing::warn!("{failure}; close it by hand");
+    }
+    Ok(drilled)
+}

@@ -1,0 +1,92 @@
+//! Signs of life, so that a job that has stopped running is noticed.
+
+use std::fmt::Write as _;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::Pipeline;
+use crate::engine::Reader;
+use crate::http::{self, Answer};
+use crate::secret::Secret;
+use crate::time::Time;
+
+const LAST_SUCCESS_MARK: &str = "last success";
+const TIMEOUT: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize)]
+struct Sample {
+    metric: String,
+    help: String,
+    /// Its labels, and its value.
+    #[serde(flatten)]
+    columns: Map<String, Value>,
+}
+
+pub fn send_heartbeat(url: &Secret) -> Result<()> {
+    let send = || {
+        let client = http::client(TIMEOUT, None)?;
+        let request = || Ok(client.get(url.expose()).build().map_err(reqwest::Error::without_url)?);
+        let answer = http::send_with_retries(&client, request, Answer::is_temporary_failure)?;
+        ensure!(answer.status.is_success(), answer.summary());
+        Ok(())
+    };
+    send().map_err(|error| anyhow!("the heartbeat was not taken: {}", url.scrub(&format!("{error:#}"))))
+}
+
+/// Replaces the file in one step, so that a collector never reads half of it.
+pub fn write_metrics(pipeline: &Pipeline<'_>, path: &Path, exit_code: u8, took: Duration) -> Result<()> {
+    let write = || {
+        if exit_code == 0 {
+            pipeline.state.set_mark(LAST_SUCCESS_MARK, &Time::now())?;
+        }
+        let success: Option<Time> = pipeline.state.mark(LAST_SUCCESS_MARK)?;
+        let own = |metric: &str, help: &str, value: Value| Sample {
+            metric: metric.to_owned(),
+            help: help.to_owned(),
+            columns: Map::from_iter([("value".to_owned(), value)]),
+        };
+        let mut samples = vec![
+            own("last_run_timestamp_seconds", "When the last run ended.", Time::now().seconds().into()),
+            own(
+                "last_success_timestamp_seconds",
+                "When a run last ended with exit code 0.",
+                success.map(Time::seconds).into(),
+            ),
+            own("last_run_exit_code", "How the last run ended.", exit_code.into()),
+            own("last_run_duration_seconds", "How long it took.", took.as_secs_f64().into()),
+        ];
+        samples.extend(Reader::open(pipeline.lake, pipeline.state)?.rows("summary/metrics")?);
+        let draft = path.with_extension(format!("{}.tmp", std::process::id()));
+        fs_err::write(&draft, exposition(&samples)?)?;
+        anyhow::Ok(fs_err::rename(&draft, path)?)
+    };
+    write().context("cannot write health.metrics_file")
+}
+
+/// Prometheus's text format. A sample without a value is left out, since it is not 0.
+fn exposition(samples: &[Sample]) -> Result<String> {
+    let mut text = String::new();
+    let known: Vec<&Sample> = samples.iter().filter(|sample| sample.columns["value"].is_number()).collect();
+    for family in known.chunk_by(|a, b| a.metric == b.metric) {
+        let name = format!("gpuledger_{}", family[0].metric);
+        writeln!(text, "# HELP {name} {}\n# TYPE {name} gauge", family[0].help)?;
+        for Sample { columns, .. } in family {
+            let labels = columns.iter().filter_map(|(label, value)| {
+                let escaped = value.as_str()?.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+                Some(format!("{label}=\"{escaped}\""))
+            });
+            let labels = Some(labels.collect::<Vec<_>>().join(",")).filter(|labels| !labels.is_empty());
+            writeln!(
+                text,
+                "{name}{} {}",
+                labels.map(|labels| format!("{{{labels}}}")).unwrap_or_default(),
+                columns["value"]
+            )?;
+        }
+    }
+    Ok(text)
+}

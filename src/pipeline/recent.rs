@@ -1,0 +1,48 @@
+//! The last hours of telemetry, read into a folder of their own, so that nothing waits for the nightly job.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+
+use super::Pipeline;
+use super::month::Shared;
+use crate::config::Config;
+use crate::engine::{Models, built_in};
+use crate::ingest::{Ingest, Window};
+use crate::lake::Lake;
+use crate::state::{NodeSpan, State};
+use crate::time::DAY;
+
+pub struct Recent<Host, Run> {
+    /// The rows of `queries/idle/hosts.sql`.
+    pub hosts: Vec<Host>,
+    /// The rows of `queries/idle/runs.sql`.
+    pub runs: Vec<Run>,
+    /// Those whose logs do not say which time zone they are in.
+    pub zoneless_hosts: BTreeSet<String>,
+    pub failures: Vec<String>,
+}
+
+/// `known_nodes` is the node map so far.
+pub fn recent<Host: DeserializeOwned, Run: DeserializeOwned>(
+    config: &Config,
+    known_nodes: Vec<NodeSpan>,
+    window: Window,
+) -> Result<Recent<Host, Run>> {
+    let folder = tempfile::Builder::new().prefix("gpuledger-idle").tempdir()?;
+    let (lake, state) = (&Lake::open(folder.path())?, &State::in_memory()?);
+    let report = Ingest { config, lake, state, until: window.until, window: Some(window) }.run_without_bills()?;
+    let (pipeline, models) =
+        (Pipeline { config, lake, state, as_of: window.until }, Models::load(config.queries_dir.as_deref())?);
+    let mut shared = Shared::new(&pipeline, &models, window.until + DAY)?;
+    shared.node_spans.splice(..0, known_nodes);
+    let mut build =
+        shared.unbilled_inputs(window.since.floor(DAY)..window.until.floor(DAY) + DAY, &state.files()?)?.build()?;
+    Ok(Recent {
+        hosts: build.query(built_in("idle/hosts")?)?.rows()?,
+        runs: build.query(built_in("idle/runs")?)?.rows()?,
+        zoneless_hosts: report.zoneless_hosts,
+        failures: report.failures,
+    })
+}

@@ -1,0 +1,137 @@
+//! A rule's rows as alerts.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use datafusion::scalar::ScalarValue;
+use minijinja::{Environment, UndefinedBehavior};
+use serde_json::Value;
+
+use super::Rule;
+use crate::engine::{Parameters, Reader, Table, moment};
+use crate::money::Money;
+use crate::state::Alert;
+use crate::text::{one_line, shell_word};
+use crate::time::Time;
+
+/// More than this is a fault of the rule, not news.
+const MOST_ALERTS: usize = 100_000;
+
+pub struct Findings {
+    /// The keys of all that hold, new or not.
+    pub keys: HashSet<String>,
+    pub news: Vec<Alert>,
+}
+
+impl Rule {
+    /// `is_news` is asked before an alert has its text.
+    pub(super) fn evaluate(
+        &self,
+        reader: &Reader<'_>,
+        as_of: Time,
+        is_news: impl Fn(&Alert) -> Result<bool>,
+    ) -> Result<Findings> {
+        self.find(reader, as_of, is_news).with_context(|| format!("the rule {} is broken", self.origin))
+    }
+
+    fn find(&self, reader: &Reader<'_>, as_of: Time, is_news: impl Fn(&Alert) -> Result<bool>) -> Result<Findings> {
+        // A fault in a template must show on a quiet night too, not first when the rule fires.
+        let templates = self.templates(reader.currency()?)?;
+        let answer = reader.query(&self.sql, self.bound(as_of)?)?;
+        ensure!(
+            answer.schema().index_of("key").is_ok(),
+            "its query must return a text column `key`, which says when an alert is new"
+        );
+        let found = answer.collect_at_most(MOST_ALERTS)?;
+        let (mut keys, mut news) = (HashSet::new(), Vec::new());
+        for row in found.rows::<Value>()? {
+            let alert = self.without_text(&row, as_of)?;
+            if keys.insert(alert.key.clone()) && is_news(&alert)? {
+                news.push((alert, row));
+            }
+        }
+        let mut details = if news.is_empty() { HashMap::new() } else { self.details(reader, found.into(), as_of)? };
+        let with_text = |(alert, mut row): (Alert, Value)| {
+            row["details"] = details.remove(&alert.key).unwrap_or_default().into();
+            let shown = on_one_line(&row);
+            let render = |name: &str| anyhow::Ok(templates.get_template(name)?.render(&shown)?.trim().to_owned());
+            let command = self.command.as_ref().map(|_| render("command")).transpose()?;
+            Ok(Alert { title: one_line(&render("title")?), message: render("message")?, command, ..alert })
+        };
+        Ok(Findings { keys, news: news.into_iter().map(with_text).collect::<Result<_>>()? })
+    }
+
+    fn without_text(&self, row: &Value, as_of: Time) -> Result<Alert> {
+        let text = |column: &str| row[column].as_str().map(str::to_owned);
+        let key = text("key").with_context(|| format!("its query gave the key {}; make every key text", row["key"]))?;
+        let severity =
+            text("severity").map(|written| written.parse()).transpose().map_err(|reason: String| anyhow!(reason))?;
+        Ok(Alert {
+            rule: self.name.clone(),
+            series: text("series").unwrap_or_else(|| key.clone()),
+            key,
+            level: row["level"].as_i64(),
+            team: text("team"),
+            severity: self.chosen_severity.or(severity).unwrap_or(self.severity),
+            title: String::new(),
+            message: String::new(),
+            command: None,
+            cost: row["cost"].as_f64().and_then(Money::from_f64),
+            raised_at: as_of,
+        })
+    }
+
+    /// The second query's rows, by key. It reads the first one's as `found`.
+    fn details(&self, reader: &Reader<'_>, found: Table, as_of: Time) -> Result<HashMap<String, Vec<Value>>> {
+        let mut details: HashMap<String, Vec<Value>> = HashMap::new();
+        let Some(sql) = &self.details else { return Ok(details) };
+        reader.set("found", found)?;
+        for row in reader.query(sql, self.bound(as_of)?)?.rows::<Value>()? {
+            let key = row["key"].as_str().context("its details must return the column `key` of `found`")?;
+            details.entry(key.to_owned()).or_default().push(row);
+        }
+        Ok(details)
+    }
+
+    fn bound(&self, as_of: Time) -> Result<Parameters> {
+        let mut bound = vec![("as_of".to_owned(), moment(as_of))];
+        for (name, value) in &self.parameters {
+            let value = match value {
+                toml::Value::Integer(number) => ScalarValue::from(*number),
+                toml::Value::Float(number) => ScalarValue::from(*number),
+                toml::Value::Boolean(switch) => ScalarValue::from(*switch),
+                toml::Value::String(text) => ScalarValue::from(text.as_str()),
+                _ => bail!("the parameter {name} must be a number, a switch or text"),
+            };
+            bound.push((name.clone(), value));
+        }
+        Ok(bound)
+    }
+
+    /// Messages are plain text. Each channel escapes them in its own way.
+    fn templates(&self, currency: String) -> Result<Environment<'_>> {
+        let mut templates = Environment::new();
+        templates.set_undefined_behavior(UndefinedBehavior::Strict);
+        templates.add_filter("shell", |word: &str| shell_word(word));
+        templates.add_filter("day", |time: &str| time.split('T').next().unwrap_or_default().to_owned());
+        // Rounded down, so that a share just under its target does not read as the target.
+        templates.add_filter("percent", |share: f64| format!("{}%", (share * 100.0 + 1e-9).floor()));
+        templates.add_filter("money", move |amount: Option<f64>| {
+            amount.and_then(Money::from_f64).map_or("an unknown amount".to_owned(), |amount| amount.display(&currency))
+        });
+        templates.add_template("title", &self.title)?;
+        templates.add_template("message", &self.message)?;
+        templates.add_template("command", self.command.as_deref().unwrap_or_default())?;
+        Ok(templates)
+    }
+}
+
+/// So that a tag's value cannot add lines of its own to a message.
+fn on_one_line(value: &Value) -> Value {
+    match value {
+        Value::String(text) => one_line(text).into(),
+        Value::Array(values) => values.iter().map(on_one_line).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), on_one_line(value))).collect(),
+        other => other.clone(),
+    }
+}

@@ -1,0 +1,98 @@
+//! One rule's file, and what the settings change in it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use toml::Value;
+
+use super::WATCHER_RULES;
+use super::cases::Case;
+use crate::severity::Severity;
+use crate::text::{nearest, parse_scalar};
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[serde(skip)]
+    pub name: String,
+    /// The file, for messages.
+    #[serde(skip)]
+    pub origin: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default = "yes")]
+    pub enabled: bool,
+    /// A key is not raised again even after its alert has resolved.
+    #[serde(default)]
+    pub(super) once: bool,
+    /// People are told when it resolves. Programs always are.
+    #[serde(default)]
+    pub(super) announce_resolution: bool,
+    /// For the rows that give none.
+    pub severity: Severity,
+    /// From the settings, for every row.
+    #[serde(skip)]
+    pub(super) chosen_severity: Option<Severity>,
+    pub(super) title: String,
+    pub(super) message: String,
+    pub(super) command: Option<String>,
+    pub(super) sql: String,
+    /// A second query, which is run only when there is something new to say.
+    pub(super) details: Option<String>,
+    #[serde(default)]
+    pub parameters: BTreeMap<String, Value>,
+    #[serde(default)]
+    pub tests: Vec<Case>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Rule {
+    pub(super) fn parse(name: &str, path: &Path, source: &str) -> Result<Self> {
+        ensure!(!WATCHER_RULES.contains(&name), "the idle watcher uses the name {name}; rename the file");
+        let rule: Self = toml::from_str(source).map_err(|error| {
+            let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })?;
+        Ok(Self { name: name.to_owned(), origin: path.display().to_string(), ..rule })
+    }
+
+    /// Takes `enabled`, `severity` and new values for its parameters.
+    pub(super) fn tune(&mut self, settings: &toml::Table) -> Result<()> {
+        for (key, value) in settings {
+            self.set(key, value.clone()).with_context(|| key.clone())?;
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, key: &str, value: Value) -> Result<()> {
+        let parameter = self.parameters.iter_mut().find(|(name, _)| name.eq_ignore_ascii_case(key));
+        match (key, parameter.map(|(_, current)| current)) {
+            ("enabled", _) => self.enabled = parse_scalar(value)?,
+            ("severity", _) => {
+                self.severity = parse_scalar(value)?;
+                self.chosen_severity = Some(self.severity);
+            }
+            (_, Some(Value::Integer(current))) => *current = parse_scalar(value).ok().context("give a whole number")?,
+            (_, Some(Value::Float(current))) => {
+                *current =
+                    parse_scalar(value).ok().filter(|number: &f64| number.is_finite()).context("give a number")?;
+            }
+            (_, Some(Value::Boolean(current))) => *current = parse_scalar(value)?,
+            (_, Some(current)) => *current = Value::String(parse_scalar(value)?),
+            (_, None) => {
+                let known: Vec<&str> =
+                    self.parameters.keys().map(String::as_str).chain(["enabled", "severity"]).collect();
+                match nearest(key, known.iter().copied()) {
+                    Some(meant) => bail!("unknown key; did you mean `{meant}`?"),
+                    None => bail!("unknown key; use one of {}", known.join(", ")),
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! The outbox, which holds each alert until its channels have taken it.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::alerts::recorded_from;
+use super::{Recorded, State};
+use crate::config::Address;
+use crate::time::Time;
+
+/// An alert, or word that it is resolved, on its way to one channel.
+pub struct Delivery {
+    pub id: i64,
+    pub of: Recorded,
+    pub address: Address,
+    pub is_resolution: bool,
+    pub status: String,
+    pub attempts: i64,
+    pub last_error: Option<String>,
+    pub last_tried_at: Option<Time>,
+    /// The message that carried it. A digest carries many.
+    pub message_id: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Sent,
+    /// The channel took it for later processing, which may still fail.
+    Accepted,
+    /// Worth another try in the next run.
+    Failed(String),
+    /// Refused for good.
+    Dead(String),
+    /// There is nothing left to say.
+    Skipped,
+}
+
+fn delivery_from(row: &Row<'_>) -> rusqlite::Result<Delivery> {
+    Ok(Delivery {
+        id: row.get("id")?,
+        of: recorded_from(row)?,
+        address: Address {
+            channel: row.get("channel")?,
+            recipient: row.get("recipient")?,
+            announces_stop: row.get("announces_stop")?,
+        },
+        is_resolution: row.get("is_resolution")?,
+        status: row.get("status")?,
+        attempts: row.get("attempts")?,
+        last_error: row.get("last_error")?,
+        last_tried_at: row.get("last_tried_at")?,
+        message_id: row.get("message_id")?,
+    })
+}
+
+impl State {
+    /// Oldest first.
+    pub fn deliveries(&self) -> Result<Vec<Delivery>> {
+        self.deliveries_where("true", [])
+    }
+
+    pub fn pending_deliveries(&self) -> Result<Vec<Delivery>> {
+        self.deliveries_where("status = 'pending'", [])
+    }
+
+    pub fn deliveries_of(&self, alert_id: i64) -> Result<Vec<Delivery>> {
+        self.deliveries_where("alert_id = ?", [alert_id])
+    }
+
+    /// Whether any alert that the message carried is still open.
+    pub fn carries_open_alerts(&self, message_id: &str) -> Result<bool> {
+        let sql = "select exists (select 1 from outbox join alerts using (alert_id) where message_id = ? and resolved_at is null)";
+        Ok(self.0.query_row(sql, [message_id], |row| row.get(0))?)
+    }
+
+    /// Notes what became of the deliveries that one message carried.
+    pub fn record_outcome(&self, deliveries: &[i64], message_id: Option<&str>, outcome: &Outcome) -> Result<()> {
+        let (status, error) = match outcome {
+            Outcome::Sent => ("sent", None),
+            Outcome::Accepted => ("accepted", None),
+            Outcome::Failed(error) => ("pending", Some(error)),
+            Outcome::Dead(error) => ("dead", Some(error)),
+            Outcome::Skipped => ("skipped", None),
+        };
+        let sql = "update outbox set status = ?1, attempts = attempts + (?1 <> 'skipped'), last_error = ?2, last_tried_at = ?3,
+            message_id = ?4 where id = ?5";
+        self.transaction(|| {
+            for id in deliveries {
+                self.0.execute(sql, params![status, error, Time::now(), message_id, id])?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn queue(&self, alert_id: i64, Address { channel, recipient, announces_stop }: &Address) -> Result<()> {
+        let sql = "insert into outbox (alert_id, channel, recipient, announces_stop) values (?, ?, ?, ?)";
+        self.0.execute(sql, params![alert_id, channel, recipient, announces_stop])?;
+        Ok(())
+    }
+
+    pub(super) fn queue_resolution(&self, alert_id: i64, are_told: impl Fn(&str) -> bool) -> Result<()> {
+        for raised in self.deliveries_of(alert_id)?.iter().filter(|raised| are_told(&raised.address.channel)) {
+            let sql = "insert into outbox (alert_id, channel, recipient, is_resolution) values (?, ?, ?, true)";
+            self.0.execute(sql, params![alert_id, raised.address.channel, raised.address.recipient])?;
+        }
+        Ok(())
+    }
+
+    fn deliveries_where(&self, condition: &'static str, values: impl rusqlite::Params) -> Result<Vec<Delivery>> {
+        let sql = format!("select * from outbox join alerts using (alert_id) where {condition} order by id");
+        self.rows(&sql, values, delivery_from)
+    }
+}

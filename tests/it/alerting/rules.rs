@@ -1,0 +1,140 @@
+use serde_json::Value;
+
+use super::{EACH_RUN, NOT_STALE, bodies, channel, with_each_run};
+use crate::support::*;
+
+#[test]
+fn the_built_in_rules_pass_their_own_tests() {
+    let mut project = Project::new("");
+    project.remove("gpuledger.toml");
+    Outcome::of(project.bare_command().args(["rules", "test"]))
+        .exits(0)
+        .says("ok    stale-source")
+        .says(" 0 failed")
+        .never_says("no tests");
+}
+
+#[test]
+fn a_rule_s_test_fails_for_each_thing_that_it_can_expect() {
+    let mut project = with_each_run("");
+    let case = |expect: &str| {
+        format!(
+            "{EACH_RUN}\n[[tests]]\nname = 'x'\nas_of = 2026-02-01\ngiven.runs = [{{ run_id = 'a', team = 't', cost = 5 }}]\nexpect = [{expect}]"
+        )
+    };
+    let right = case("{ key = 'a', team = 't', severity = 'warning', cost = 5, says = ['$5.00'] }");
+    project.write("rules/each-run.toml", &right).command(&["rules", "test", "each-run"]).exits(0).says("1 passed");
+    for (rule, words) in [
+        (case(""), "expected the alerts [], and got [\"a\"]"),
+        (right.replace("team = 't', sev", "team = 'u', sev"), "the team u"),
+        (right.replace("'warning', cost", "'info', cost"), "the severity info"),
+        (right.replace("5, says", "6, says"), "the cost 6.00"),
+        (right.replace("['$5.00']", "['$6']"), "the words"),
+        (right.replace("run_id = 'a'", "run = 'a'"), "gpuledger tables runs"),
+        ("title = ".to_owned(), "line 1"),
+    ] {
+        project.write("rules/each-run.toml", rule).command(&["rules", "test", "each-run"]).exits(1).says(words);
+    }
+}
+
+#[test]
+fn settings_tune_and_disable_a_rule_and_a_mistyped_one_is_refused() {
+    let mut project = Project::new(NOT_STALE);
+    let series = [Series::gpu("i-a", 0).hours(0, 1, 0)];
+    project.as_of("2026-02-12T00:00:00Z").bill(&[spend("research", "a", 40.0)]).metrics(&series).run();
+    project.expect("select count(*) from alerts", &["0"]);
+    project.settings(&format!("{NOT_STALE}[rules.idle-run]\nmin_idle_cost = 30\nseverity = 'critical'")).run();
+    project.expect(
+        "select title, severity, cost, resolved_at from alerts",
+        &["a spent $40.00 on idle GPUs critical 40 -"],
+    );
+    project.settings(&format!("{NOT_STALE}[rules.idle-run]\nenabled = false")).run();
+    project.expect("select resolved_at from alerts", &["2026-02-12T00:00:00Z"]);
+    project.command(&["rules", "list"]).says("idle-run (disabled)").says("training-utilization (disabled)");
+
+    for (settings, words) in [
+        ("[rules.idle-runs]", "did you mean `idle-run`?"),
+        ("[rules.idle-run]\nmin_idle_cots = 3", "did you mean `min_idle_cost`?"),
+        ("[rules.idle-run]\ndays = 'a week'", "days: give a whole number"),
+    ] {
+        project.settings(settings).try_run().exits(2).says(words);
+    }
+}
+
+#[test]
+fn a_broken_rule_keeps_its_alerts_open_and_a_bad_template_shows_before_it_is_needed() {
+    let mut project = with_each_run("");
+    project.bill(&[spend("research", "a", 5.0)]).run();
+    project
+        .write("rules/each-run.toml", EACH_RUN.replace("{{ key }} cost", "{{ key cost"))
+        .try_run()
+        .exits(4)
+        .says("each-run.toml");
+    project.expect("select key, resolved_at from alerts", &["a -"]);
+}
+
+#[test]
+fn a_source_that_goes_stale_is_reported_and_so_is_its_return() {
+    let mock = Mock::start(|_| Reply::new(200, "ok"));
+    let mut project = Project::new(&format!("{}[alerts]\nnotify = 'x'", channel("x", "slack", &mock)));
+    let sample = |start: i32| [Series::gpu("i-a", 0).hours(start, start + 1, 50)];
+    project.as_of("2026-02-11T06:00:00Z").bill(&Line::gpu("i-a", 1).hours(0..24)).metrics(&sample(23)).run();
+    assert!(mock.take_requests().is_empty());
+    project.as_of("2026-02-15T00:00:00Z").run();
+    project.expect("select split_part(key, '/', 1) as kind, cost from alerts", &["bill 96", "telemetry -"]);
+
+    bodies(&mock);
+    project.metrics(&sample(119)).run();
+    let sent = bodies(&mock);
+    assert!(
+        sent.len() == 1 && sent[0]["text"].as_str().unwrap().starts_with("Resolved: The telemetry source"),
+        "{sent:?}"
+    );
+}
+
+#[test]
+fn a_backtest_fires_on_the_day_that_the_usage_would_have_and_sends_nothing() {
+    let mock = Mock::start(|_| Reply::new(200, "ok"));
+    let mut project = Project::new("[teams.research]\ngpu_budget = 2000");
+    let day = |number: i64| {
+        spend("research", "a", 100.0).span(date("2026-02-01") + number * DAY, date("2026-02-02") + number * DAY)
+    };
+    project.as_of("2026-06-01").bill(&(0..28).map(day).collect::<Vec<_>>()).run();
+    let history = project.rows("select * from alerts");
+    project.settings(&format!("{}[teams.research]\ngpu_budget = 2000\nnotify = 'x'", channel("x", "slack", &mock)));
+
+    let replayed = project
+        .command(&["rules", "backtest", "--from", "2026-02-06", "--to", "2026-02-21", "--format", "json"])
+        .exits(0);
+    let fired: Vec<Value> = serde_json::from_str(&replayed.stdout).unwrap();
+    let fired: Vec<String> = fired
+        .iter()
+        .map(|alert| format!("{} {} {}", alert["day"], alert["key"], alert["cost"]).replace('"', ""))
+        .collect();
+    // $100 a day makes $2,800, which shows once there is a week to go by.
+    let expected = [
+        "2026-02-07 research/2026-02 800.0",
+        "2026-02-10 research/2026-02/50 1000.0",
+        "2026-02-15 research/2026-02/75 1500.0",
+        "2026-02-18 research/2026-02/90 1800.0",
+        "2026-02-20 research/2026-02/100 2000.0",
+    ];
+    assert_eq!(fired, expected);
+    assert!(mock.take_requests().is_empty());
+    assert_eq!(project.rows("select * from alerts"), history);
+    project.command(&["rules", "backtest", "--from", "2026-02-06", "--to", "2026-02-05"]).exits(2);
+}
+
+#[test]
+fn a_backtest_shows_every_table_as_it_was() {
+    let mut project = with_each_run("");
+    let sql = "select 'x' as key, (select cost from runs) as run, (select status from runs) as status, (select sum(cost) from team_costs) as teams, \
+        (select cost from months) as month, (select used_cost from commitments) as used, (select count(*) from gpu_slots) as slots";
+    let title = "{{ run }} {{ status }} {{ teams }} {{ month }} {{ used }} {{ slots }}";
+    project
+        .write("rules/each-run.toml", format!("severity = 'info'\ntitle = '{title}'\nmessage = ''\nsql = \"{sql}\""));
+    project.bill(&reserved(Line::gpu("i-a", 0), 2.0).hours(23..26)).jobs(&[Job::new("1", "i-a", 1).hours(23, 26)]);
+    project.metrics(&[Series::gpu("i-a", 0).hours(23, 26, 50)]).run().says("6.0 completed 6.0 6.0 6.0 36");
+    let replay = ["rules", "backtest", "--from", "2026-02-10", "--to", "2026-02-10", "--rule", "each-run"];
+    project.command(&replay).exits(0).says("2.0 running 2.0 2.0 2.0 12");
+}

@@ -1,0 +1,4 @@
+//! `gpuledger idle`.
+
+mod stopping;
+mod warning;

@@ -1,0 +1,120 @@
+//! Memory, threads, a full disk, and slots that age out.
+
+use crate::support::*;
+
+const EVERYTHING: &str = "select team, state, run_id, count(*) as n, sum(gpu_hours) as h, sum(cost)::varchar as c from ledger group by 1, 2, 3";
+
+/// Eight-GPU instances for all of February, each with a long tag, and jobs that cut most hours in two.
+fn crowded(settings: &str) -> Project {
+    const INSTANCES: i64 = 150;
+    let mut bill =
+        "lineItem/LineItemType,lineItem/ProductCode,lineItem/UsageType,lineItem/ResourceId,lineItem/UsageStartDate,\
+        lineItem/UsageAmount,lineItem/UnblendedCost,resourceTags/user:Team\n"
+            .to_owned();
+    let (mut jobs, first) = (Vec::new(), date("2026-02-01"));
+    for number in 0..INSTANCES {
+        for hours in 0..672 {
+            let start = iso(first + hours * HOUR);
+            bill += &format!("Usage,AmazonEC2,BoxUsage:p5.48xlarge,i-{number},{start},1,10,team-{}\n", number % 7);
+        }
+        jobs.push(Job::new(&number.to_string(), &format!("i-{number}"), 3).span(first + 60, first + 27 * DAY));
+    }
+    let mut project = Project::new(settings);
+    project.input("bills/bill.csv", bill).jobs(&jobs);
+    project
+}
+
+#[test]
+fn under_a_memory_limit_the_job_spills_and_gives_the_same_figures() {
+    let (roomy, tight) = (crowded("threads = 3"), crowded("memory_limit = '128MiB'\nthreads = 1"));
+    roomy.command(&["run", "--verbose"]).exits(0).never_says("on disk");
+    tight.command(&["run", "--verbose"]).exits(0).says("on disk");
+    // 150 instances, 672 hours, $10.
+    tight.expect_totals("1008000 1008000");
+    assert_eq!(tight.rows(EVERYTHING), roomy.rows(EVERYTHING));
+}
+
+#[test]
+fn limits_that_cannot_work_are_refused() {
+    for (settings, words) in [
+        ("memory_limit = 512", "with its unit"),
+        ("memory_limit = 'plenty'", "memory_limit"),
+        ("threads = 0", "threads is 0"),
+        ("[retention]\nslot_days = 3", "at least 14"),
+    ] {
+        Project::new(settings).bill(&[Line::gpu("i-a", 1)]).try_run().exits(2).says(words);
+    }
+}
+
+/// A limit on the size of files fails writes as a full disk does.
+#[cfg(unix)]
+#[test]
+fn a_full_disk_is_a_clear_error_that_leaves_the_last_good_state() {
+    let mut project = Project::new("");
+    project.bill(&[Line::gpu("i-a", 10)]).run();
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let lines: Vec<Line> =
+        (0..20_000).map(|_| Line::new("Usage", 1).resource(&format!("vol-{:x}", rng.u128(..)))).collect();
+    project.bill(&lines);
+
+    let run = project.bare_command();
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", "trap '' XFSZ; ulimit -f 400; exec \"$0\" run --data-dir data"]).arg(run.get_program());
+    Outcome::of(limited.current_dir(project.path("")))
+        .exits(1)
+        .says("cannot write to the data folder")
+        .says("free some space");
+    project.expect_totals("10 10");
+
+    project.run();
+    project.expect_totals("20000 20000");
+}
+
+const RETENTION: &str = "[retention]\nslot_days = 30\n";
+
+#[test]
+fn an_aged_month_still_follows_a_late_refund_and_a_new_owner() {
+    let mut project = Project::new(RETENTION);
+    let series = [
+        Series::gpu("i-a", 0).pod("ml", "tune").hours(0, 0.25, 90).hours(0.25, 0.5, 0),
+        Series::gpu("lost", 0).hours(0, 1, 50),
+    ];
+    project
+        .bill(&[Line::gpu("i-a", 8), Line::gpu("i-b", 4)])
+        .metrics(&series)
+        .jobs(&[Job::new("7", "i-b", 1).hours(0, 0.5)]);
+    project.run().says("aged out");
+    project.expect("select count(*) from gpu_slots", &["0"]);
+    assert!(std::fs::read_dir(project.path("data/lake/samples")).map_or(true, |mut files| files.next().is_none()));
+
+    project
+        .remove("metrics/answer.json")
+        .settings(&format!("{RETENTION}[teams.vision]\nnamespaces = ['ml']\nslurm_accounts = ['llm']"));
+    project.bill(&[Line::gpu("i-a", 4), Line::gpu("i-b", 4), Line::new("Refund", -1)]).run();
+    project.expect_ledger(
+        "team, run_id, state",
+        &[
+            "vision ml/tune busy 0.25 1",
+            "vision ml/tune idle 0.25 1",
+            "vision train/7 unmeasured 0.5 2",
+            "unassigned - unmeasured 1 4",
+            "unassigned - non_gpu 0 -1",
+        ],
+    );
+    project.expect("select subject, gpu_hours from gaps where kind = 'unjoined_node'", &["lost 1"]);
+
+    let before = project.rows(EVERYTHING);
+    project.metrics(&series).run().says("left out the telemetry of 1 day");
+    assert_eq!(project.rows(EVERYTHING), before);
+}
+
+#[test]
+fn slots_age_by_the_real_clock_and_only_when_asked() {
+    let yesterday = chrono::Utc::now().timestamp() / DAY * DAY - DAY;
+    for (settings, start) in [(RETENTION, yesterday), ("", hour(0))] {
+        let mut project = Project::new(settings);
+        project.as_of("2099-01-01").bill(&[Line::gpu("i-a", 1).at(start)]);
+        project.metrics(&[Series::gpu("i-a", 0).span(start, start + HOUR, 90)]).run();
+        project.expect("select count(*) from gpu_slots", &["12"]);
+    }
+}
