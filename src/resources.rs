@@ -53,3 +53,8 @@ pub fn bytes_for_a_query() -> usize {
 pub fn bytes_for_models() -> usize {
     memory_bytes() / 4
 }
+
+/// How many slots one query divides among their holders.
+pub fn slots_at_once() -> usize {
+    bytes_for_a_query() / 2048
+}

@@ -37,17 +37,24 @@ spans as (
         lead(seen_at) over (partition by namespace, pod order by seen_at) as valid_until
     from compared
     where facts is distinct from facts_before
+),
+
+numbered as (
+    select -row_number() over (order by p.namespace, p.pod, p.own_label_set_id, s.seen_at)::bigint as holder_id, p.*,
+        s.valid_from, s.valid_until, s.label_set_id, s.owner_kind, s.owner_name
+    from pods p
+    left join spans s on s.namespace = p.namespace and s.pod = p.pod
 )
 
 select
-    -row_number() over (order by p.namespace, p.pod, p.own_label_set_id, s.seen_at)::bigint as holder_id,
+    p.holder_id,
     p.namespace,
     p.pod,
     p.own_label_set_id,
-    coalesce(s.valid_from, 0) as valid_from,
-    coalesce(s.valid_until, 9999999999) as valid_until,
-    coalesce(s.label_set_id, nullif(p.own_label_set_id, 0)) as label_set_id,
-    p.namespace || '/' || coalesce(seen.run, own.run, seen.job, own.job, s.owner_name, p.pod) as run_name,
+    coalesce(p.valid_from, 0) as valid_from,
+    coalesce(p.valid_until, 9999999999) as valid_until,
+    coalesce(p.label_set_id, nullif(p.own_label_set_id, 0)) as label_set_id,
+    p.namespace || '/' || coalesce(seen.run, own.run, seen.job, own.job, p.owner_name, p.pod) as run_name,
     coalesce(seen.team, own.team, n.team) as team,
     case
         when coalesce(seen.team, own.team) is not null then 'the pod''s team label'
@@ -56,10 +63,9 @@ select
     coalesce(seen.owner, own.owner) as owner,
     coalesce(seen.project, own.project) as project,
     coalesce(seen.workload, own.workload) as workload,
-    case when seen.is_kubeflow or own.is_kubeflow or s.owner_kind in ('PyTorchJob', 'TFJob', 'MPIJob', 'JAXJob', 'XGBoostJob', 'PaddleJob')
+    case when seen.is_kubeflow or own.is_kubeflow or p.owner_kind in ('PyTorchJob', 'TFJob', 'MPIJob', 'JAXJob', 'XGBoostJob', 'PaddleJob')
         then 'training' end as usual_workload
-from pods p
-left join spans s on s.namespace = p.namespace and s.pod = p.pod
-left join tag_roles seen on seen.tag_set_id = s.label_set_id
+from numbered p
+left join tag_roles seen on seen.tag_set_id = p.label_set_id
 left join tag_roles own on own.tag_set_id = p.own_label_set_id
 left join team_claims n on n.kind = 'namespace' and n.value = lower(p.namespace)

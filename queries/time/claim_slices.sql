@@ -1,4 +1,4 @@
--- One row is a run of days that has about a million slots, which bounds the memory that `sampled_claims` takes.
+-- One row is a run of days that has about as many slots as `sampled_claims` has memory for.
 
 with slots as (
     select unnest(generate_series(month_start, month_end - 1, 86400)) as day, 0 as count from month
@@ -9,7 +9,7 @@ with slots as (
 ),
 
 numbered as (
-    select day, sum(sum(count)) over (order by day) / 1000000 as slice from slots group by day
+    select day, sum(sum(count)) over (order by day) / max(slots_at_once) as slice from slots cross join limits group by day
 )
 
 select min(day) as slice_start, max(day) + 86400 as slice_end from numbered group by slice

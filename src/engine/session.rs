@@ -43,7 +43,9 @@ impl Session {
             outcome => return outcome,
         }
         let (state, plan) = query.into_parts();
-        let mut config = state.config().clone().with_batch_size(1024).with_target_partitions(2);
+        // A new catalog would take the place of the session's own.
+        let config = state.config().clone().with_create_default_catalog_and_schema(false);
+        let mut config = config.with_batch_size(1024).with_target_partitions(2);
         config.options_mut().optimizer.prefer_hash_join = false;
         let runtime = runtime(FairSpillPool::new(resources::bytes_for_a_query()), self.scratch.as_deref())?;
         let state = SessionStateBuilder::new_from_existing(state).with_config(config).with_runtime_env(runtime);

@@ -14,9 +14,9 @@ use crate::digest::Digest;
 use crate::engine::{Build, Models, Table, published_schema};
 use crate::lake::datasets::{self, Dataset};
 use crate::lake::{Cells, LakeFile, Rows};
-use crate::row;
 use crate::state::{Bill, Files, NodeSpan, Partition};
 use crate::time::{DAY, Month, Time};
+use crate::{resources, row};
 
 /// The published tables that are stored month by month.
 pub const MONTHLY: [&str; 9] =
@@ -205,6 +205,9 @@ pub fn compute(
     let mut recomputation = Rows::of("recorded_at int, cause text")?;
     recomputation.push(row![now, &previous.map(|previous| fingerprint.changes_since(previous))])?;
     inputs.rows("recomputation", recomputation.finish()?)?;
+    let mut limits = Rows::of("slots_at_once int")?;
+    limits.push(row![i64::try_from(resources::slots_at_once())?])?;
+    inputs.rows("limits", limits.finish()?)?;
     inputs.published_as("previous_months", "months", &published.of("months", &period))?;
     inputs.dataset_as("previous_team_days", &datasets::TEAM_DAYS, &published.of(datasets::TEAM_DAYS.name, &period))?;
 

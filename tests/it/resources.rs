@@ -59,7 +59,9 @@ fn a_full_disk_is_a_clear_error_that_leaves_the_last_good_state() {
 
     let run = project.bare_command();
     let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", "trap '' XFSZ; ulimit -f 400; exec \"$0\" run --data-dir data"]).arg(run.get_program());
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 400; exec \"$0\" run --data-dir data --as-of 2026-03-05"])
+        .arg(run.get_program());
     Outcome::of(limited.current_dir(project.path("")))
         .exits(1)
         .says("cannot write to the data folder")

@@ -15,12 +15,9 @@ use super::metrics::{ACCELERATOR_RESOURCES, Kind, Metric, POD_REQUESTS};
 use crate::ingest::Window;
 use crate::lake::datasets::SAMPLES;
 use crate::lake::{Cell, Cells, Lake, Rows, write_scratch};
-use crate::row;
 use crate::state::Skipped;
 use crate::time::{DAY, Time};
-
-/// About 64 MB.
-const POINTS_IN_MEMORY: usize = 4_000_000;
+use crate::{resources, row};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Series {
@@ -137,7 +134,7 @@ impl Samples {
     }
 
     fn spill_if_full(&mut self, lake: &Lake) -> Result<()> {
-        if self.points >= POINTS_IN_MEMORY {
+        if self.points * size_of::<Point>() >= resources::bytes_for_each_reader() {
             self.spill(lake)?;
         }
         Ok(())

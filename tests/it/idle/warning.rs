@@ -89,7 +89,7 @@ fn the_ledger_gives_the_price_and_the_team_and_a_spell_is_warned_about_once() {
 #[test]
 fn a_spell_that_outlasts_the_lookback_keeps_its_start_and_ends_with_work() {
     let mut project =
-        watching("[idle]\nlookback_hours = 2", &[idle_since("n1", 0, 10.5).hours(12, 14, 0).hours(14, 15, 70)]);
+        watching("[idle]\nlookback_hours = 2", &[idle_since("n1", 0, 10.5).hours(12, 14.5, 0).hours(14.5, 15, 70)]);
     for (now, expected) in [(12, "90 warn"), (13, "150 warn"), (14, "210 warn"), (15, "0 none")] {
         assert_eq!(found(project.as_of(&iso(hour(now))), &["idle_minutes", "action"]), [expected]);
     }
