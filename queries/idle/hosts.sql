@@ -35,7 +35,7 @@ hosts as (
 )
 
 select
-    h.host_id, h.node, h.nodes, h.machine_id, h.names_its_machine, h.streams, h.gpus, s.slots,
+    h.host_id as id, h.node, h.nodes, h.machine_id, h.names_its_machine, h.streams, h.gpus, s.slots,
     h.has_holders or r.short_name is not null or coalesce(h.machine_id not like 'i-%', false) as is_in_cluster
 from hosts h
 join (select host_id, array_agg(slot order by slot_start) as slots from slots group by host_id) s on s.host_id = h.host_id

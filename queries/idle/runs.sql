@@ -64,7 +64,7 @@ labels as (
     select tag_set_id, array_agg(named_struct('key', key, 'value', value)) as tags from tags group by tag_set_id
 )
 
-select l.run_name as run_id, h.team, h.owner, coalesce(h.workload, h.usual_workload) as workload, t.tags, s.streams, s.slots, p.places
+select l.run_name as id, h.team, h.owner, coalesce(h.workload, h.usual_workload) as workload, t.tags, s.streams, s.slots, p.places
 from latest l
 join holders h on h.holder_id = l.holder_id
 join (select run_name, max(streams) as streams, array_agg(slot order by slot_start) as slots from slots group by run_name) s on s.run_name = l.run_name

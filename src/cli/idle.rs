@@ -23,7 +23,7 @@ pub struct Arguments {
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let config = global.load_config(|section| {
-        !matches!(section, "bills" | "health") && !(arguments.dry_run && section == "channels")
+        !(matches!(section, "bills" | "health") || arguments.dry_run && section == "channels")
     })?;
     let (folder, throwaway) = (global.data_dir(&config), tempfile::tempdir()?);
     let (lake, state) = if arguments.dry_run && !super::has_ledger(&folder) {

@@ -23,7 +23,7 @@ const TEAMS_LISTED: usize = 100;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The bill: a file, a folder, or s3://bucket/prefix
+    /// The bill: a file, a folder, or `s3://bucket/prefix`
     path: String,
     /// Replace the settings file if there is one
     #[arg(long)]

@@ -102,11 +102,11 @@ impl Config {
             severity >= route.min_severity && (route.rules.is_empty() || route.rules.iter().any(|name| name == rule))
         });
         let general = routes.clone().filter(|route| route.teams.is_empty()).flat_map(|route| &route.notify);
-        let routed = routes.filter(|route| route.teams.iter().any(is_its_team)).flat_map(|route| &route.notify);
+        let for_team = routes.filter(|route| route.teams.iter().any(is_its_team)).flat_map(|route| &route.notify);
         let own = self.teams.iter().filter(|(name, _)| is_its_team(name)).flat_map(|(_, team)| &team.notify);
         (
             general.chain(&self.alerts.notify).map(String::as_str).collect(),
-            routed.chain(own).map(String::as_str).collect(),
+            for_team.chain(own).map(String::as_str).collect(),
         )
     }
 

@@ -126,12 +126,12 @@ impl Channel {
 
 pub(super) fn validate<'a>(
     channels: &BTreeMap<String, Channel>,
-    routes: impl Iterator<Item = &'a String>,
+    mut routes: impl Iterator<Item = &'a String>,
 ) -> Result<()> {
     for (name, channel) in channels {
         channel.validate().with_context(|| format!("channels.{name}"))?;
     }
-    for route in routes.filter(|route| !channels.contains_key(*route)) {
+    if let Some(route) = routes.find(|route| !channels.contains_key(*route)) {
         match nearest(route, channels.keys().map(String::as_str)) {
             Some(meant) => bail!("notify names the channel `{route}`, which is not defined; did you mean `{meant}`?"),
             None => bail!("notify names the channel `{route}`, which is not defined; add [channels.{route}]"),

@@ -101,8 +101,8 @@ impl Watcher<'_> {
         Ok((reader.query(built_in("idle/billed")?, since)?.rows()?, reader.currency()?))
     }
 
-    /// The running instances, and for each that may be stopped, the first permit that covers it.
-    fn ask_ec2(&self, failures: &mut Vec<String>) -> (BTreeMap<String, Instance>, Vec<(Permit<'_>, Vec<String>)>) {
+    /// The running instances, and the permits of the regions that answered.
+    fn ask_ec2(&self, failures: &mut Vec<String>) -> (BTreeMap<String, Instance>, Vec<Permit<'_>>) {
         let (mut instances, mut permits) = (BTreeMap::new(), Vec::new());
         let watched = self.config.nodes.iter().filter(|source| source.path.is_none()).map(|source| (&source.aws, None));
         for (aws, settings) in
@@ -110,11 +110,7 @@ impl Watcher<'_> {
         {
             match Ec2::new(aws).and_then(|ec2| Ok((ec2.running_instances()?, ec2))) {
                 Ok((running, ec2)) => {
-                    if let Some(permit) = settings.map(|settings| Permit { settings, ec2 }) {
-                        let covered = running.iter().filter(|instance| permit.covers(instance));
-                        let ids = covered.map(|instance| instance.id.clone()).collect();
-                        permits.push((permit, ids));
-                    }
+                    permits.extend(settings.map(|settings| Permit::new(settings, ec2, &running)));
                     instances.extend(running.into_iter().map(|instance| (instance.id.clone(), instance)));
                 }
                 Err(error) => failures.push(format!("{error:#}")),

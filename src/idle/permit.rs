@@ -34,6 +34,8 @@ const MANAGED_BY: [(&str, &str); 18] = [
 pub struct Permit<'a> {
     pub settings: &'a StopPermit,
     pub ec2: Ec2,
+    /// The instances that it covered when they were listed.
+    pub covered: Vec<String>,
 }
 
 /// What EC2 said just now.
@@ -42,8 +44,14 @@ pub enum Verdict {
     Refused(String),
 }
 
-impl Permit<'_> {
-    pub fn covers(&self, instance: &Instance) -> bool {
+impl<'a> Permit<'a> {
+    pub fn new(settings: &'a StopPermit, ec2: Ec2, running: &[Instance]) -> Self {
+        let permit = Self { settings, ec2, covered: Vec::new() };
+        let covered = running.iter().filter(|instance| permit.covers(instance)).map(|instance| instance.id.clone());
+        Self { covered: covered.collect(), ..permit }
+    }
+
+    fn covers(&self, instance: &Instance) -> bool {
         let StopPermit { accounts, tag, .. } = self.settings;
         let has = |(key, wanted): (&String, &Scalar<String>)| {
             tag_value(instance.tags(), key).is_some_and(|value| value.eq_ignore_ascii_case(wanted.0.trim()))

@@ -24,8 +24,7 @@ const STOPPED: &str = "stopped";
 
 pub struct Round<'a> {
     watcher: &'a Watcher<'a>,
-    /// Each with the instances that it covers.
-    permits: &'a [(Permit<'a>, Vec<String>)],
+    permits: &'a [Permit<'a>],
     currency: &'a str,
     failures: Vec<String>,
     is_complete: bool,
@@ -40,7 +39,7 @@ pub struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn new(
         watcher: &'a Watcher<'a>,
-        permits: &'a [(Permit<'a>, Vec<String>)],
+        permits: &'a [Permit<'a>],
         currency: &'a str,
         failures: Vec<String>,
     ) -> Result<Self> {
@@ -167,8 +166,8 @@ impl<'a> Round<'a> {
         {
             return Err(format!("the stop at {} did not succeed", stop.requested_at));
         }
-        let covering = self.permits.iter().find(|(_, ids)| ids.contains(&subject.name));
-        let (permit, _) = covering.ok_or("no [[idle.stop]] is known to cover it")?;
+        let covering = self.permits.iter().find(|permit| permit.covered.contains(&subject.name));
+        let permit = covering.ok_or("no [[idle.stop]] is known to cover it")?;
         match permit.examine(&subject.name, writer.spell, writer.exempt_tag, writer.now) {
             Ok(Verdict::MayStop { instance, erases_instance_store }) => Ok((permit, instance, erases_instance_store)),
             Ok(Verdict::Refused(reason)) => Err(reason),

@@ -16,7 +16,7 @@ use crate::time::{SLOT, Time};
 /// A row of `queries/idle/hosts.sql`.
 #[derive(Deserialize)]
 pub struct Host {
-    host_id: String,
+    id: String,
     node: String,
     nodes: Vec<String>,
     machine_id: Option<String>,
@@ -30,7 +30,7 @@ pub struct Host {
 /// A row of `queries/idle/runs.sql`.
 #[derive(Deserialize)]
 pub struct Run {
-    run_id: String,
+    id: String,
     team: Option<String>,
     owner: Option<String>,
     workload: Option<String>,
@@ -131,12 +131,8 @@ impl Facts<'_> {
     pub fn subjects(&self, recent: &Recent<Host, Run>) -> Vec<Subject> {
         let is_zoneless = |host: &Host| host.nodes.iter().any(|node| recent.zoneless_hosts.contains(node));
         let mut subjects: Vec<Subject> = recent.hosts.iter().map(|host| self.host(host, is_zoneless(host))).collect();
-        let hosts: BTreeMap<&str, (&Host, &Subject)> = recent
-            .hosts
-            .iter()
-            .zip(&subjects)
-            .map(|(host, subject)| (host.host_id.as_str(), (host, subject)))
-            .collect();
+        let hosts: BTreeMap<&str, (&Host, &Subject)> =
+            recent.hosts.iter().zip(&subjects).map(|(host, subject)| (host.id.as_str(), (host, subject))).collect();
         let runs: Vec<Subject> = recent.runs.iter().filter_map(|run| self.run(run, &hosts)).collect();
         let unseen = self.instances.values().filter(|instance| !hosts.contains_key(instance.id.as_str()));
         let silent: Vec<Subject> = unseen
@@ -149,7 +145,7 @@ impl Facts<'_> {
 
     fn silent(&self, id: &str) -> Subject {
         let host = Host {
-            host_id: id.to_owned(),
+            id: id.to_owned(),
             node: id.to_owned(),
             nodes: Vec::new(),
             machine_id: Some(id.to_owned()),
@@ -164,7 +160,7 @@ impl Facts<'_> {
 
     fn host(&self, host: &Host, is_zoneless: bool) -> Subject {
         let billed = self.billed.iter().find(|billed| Some(&billed.machine_id) == host.machine_id.as_ref());
-        let instance = self.instances.get(&host.host_id);
+        let instance = self.instances.get(&host.id);
         let tags =
             instance.map(Instance::tags).or(billed.and_then(|billed| billed.tags.as_deref())).unwrap_or_default();
         let tagged = |role: &str| {
@@ -197,9 +193,9 @@ impl Facts<'_> {
         let team = team.or_else(|| tagged("team").map(|written| self.config.team_named(&written)));
         let price = self.price(billed, instance_type.as_deref());
         Subject {
-            name: host.host_id.clone(),
+            name: host.id.clone(),
             is_run: false,
-            shares: vec![Share { host_id: host.host_id.clone(), node: host.node.clone(), gpus, price }],
+            shares: vec![Share { host_id: host.id.clone(), node: host.node.clone(), gpus, price }],
             instance_type,
             team: team.or_else(|| self.config.team_of_account(&instance?.account_id)),
             owner: tagged("owner").or(billed.and_then(|billed| billed.owner.clone())),
@@ -225,7 +221,7 @@ impl Facts<'_> {
                 own => own,
             };
         Some(Subject {
-            name: run.run_id.clone(),
+            name: run.id.clone(),
             is_run: true,
             shares: current.iter().map(|(place, host)| Share { gpus: place.gpus, ..host.shares[0].clone() }).collect(),
             instance_type: first_host.instance_type.clone(),

@@ -24,13 +24,7 @@ impl Amounts {
         }
         let (negative, digits) = undecorated(text);
         let decimal = match (digits.rfind(','), digits.rfind('.')) {
-            (Some(comma), Some(point)) => {
-                if comma > point {
-                    ','
-                } else {
-                    '.'
-                }
-            }
+            (Some(comma), Some(point)) if comma > point => ',',
             (Some(_), None) if digits.matches(',').count() == 1 => ',',
             (None, Some(_)) if digits.matches('.').count() > 1 => ',',
             _ => '.',

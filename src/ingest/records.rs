@@ -114,18 +114,18 @@ fn split(bytes: &[u8], delimiter: u8, ends: &mut Vec<usize>) -> Split {
     for start in (0..bytes.len()).step_by(BLOCK) {
         let [mut quotes, delimiters, feeds, returns] = masks(&bytes[start..], [b'"', delimiter, b'\n', b'\r']);
         let separators = delimiters | feeds | returns;
-        let quoted = loop {
-            let quoted = running_parity(quotes) ^ was_quoted;
+        let inside = loop {
+            let inside = running_parity(quotes) ^ was_quoted;
             // A quote opens only at a cell's start, or as the second of a pair. Any other, as in 12" disk, is text.
-            let strays = quotes & quoted & !((separators | quotes) << 1 | may_open);
+            let strays = quotes & inside & !((separators | quotes) << 1 | may_open);
             if strays == 0 {
-                break quoted;
+                break inside;
             }
             quotes ^= 1 << strays.trailing_zeros();
         };
-        let breaks = (feeds | returns) & !quoted;
+        let breaks = (feeds | returns) & !inside;
         let in_row = breaks ^ breaks.wrapping_sub(1);
-        let mut found = separators & !quoted & in_row;
+        let mut found = separators & !inside & in_row;
         while found != 0 {
             ends.push(start + found.trailing_zeros() as usize);
             found &= found - 1;
@@ -136,7 +136,7 @@ fn split(bytes: &[u8], delimiter: u8, ends: &mut Vec<usize>) -> Split {
         if breaks != 0 {
             return Split { length: start + breaks.trailing_zeros() as usize + 1, line_feeds, is_ended: true };
         }
-        (was_quoted, may_open) = ((quoted >> 63).wrapping_neg(), (separators | quotes) >> 63);
+        (was_quoted, may_open) = ((inside >> 63).wrapping_neg(), (separators | quotes) >> 63);
     }
     ends.push(bytes.len());
     Split { length: bytes.len(), line_feeds, is_ended: false }

@@ -43,8 +43,8 @@ impl Outbox<'_> {
     }
 
     fn raised(&self) -> Result<ByChannel> {
-        let silences = self.state.silences()?.into_iter().filter(|silence| silence.until > self.as_of);
-        let silenced: BTreeSet<String> = silences.map(|silence| silence.name).collect();
+        let current = self.state.silences()?.into_iter().filter(|silence| silence.until > self.as_of);
+        let silenced: BTreeSet<String> = current.map(|silence| silence.name).collect();
         let mut groups: BTreeMap<_, Vec<Delivery>> = BTreeMap::new();
         for delivery in self.state.pending_deliveries()?.into_iter().filter(|delivery| !delivery.is_resolution) {
             let is_over = delivery.of.resolved_at.is_some();

@@ -75,6 +75,7 @@ impl Pipeline<'_> {
     /// Reads the sources and computes as `run` does, but publishes and sends nothing.
     pub fn preview(&self) -> Result<Outcome> {
         let writing = self.lake.lock_for_writing()?;
+        #[expect(clippy::redundant_closure_for_method_calls, reason = "the method alone is bound to one lifetime")]
         let outcome = self.compute(|draft| draft.movements());
         self.collect_garbage(&writing);
         outcome

@@ -183,7 +183,9 @@ impl<'a> Inputs<'a> {
     /// A lake file is named after its content.
     fn files(&mut self, name: &'static str, table: Table, files: &[LakeFile]) {
         self.digest.add(name);
-        files.iter().for_each(|file| self.digest.add(&file.0));
+        for file in files {
+            self.digest.add(&file.0);
+        }
         self.tables.push((name, table));
     }
 }

@@ -54,9 +54,9 @@ impl Rule {
         let with_text = |(alert, mut row): (Alert, Value)| {
             row["details"] = details.remove(&alert.key).unwrap_or_default().into();
             let shown = on_one_line(&row);
-            let render = |name: &str| anyhow::Ok(templates.get_template(name)?.render(&shown)?.trim().to_owned());
-            let command = self.command.as_ref().map(|_| render("command")).transpose()?;
-            Ok(Alert { title: one_line(&render("title")?), message: render("message")?, command, ..alert })
+            let filled = |name: &str| anyhow::Ok(templates.get_template(name)?.render(&shown)?.trim().to_owned());
+            let command = self.command.as_ref().map(|_| filled("command")).transpose()?;
+            Ok(Alert { title: one_line(&filled("title")?), message: filled("message")?, command, ..alert })
         };
         Ok(Findings { keys, news: news.into_iter().map(with_text).collect::<Result<_>>()? })
     }

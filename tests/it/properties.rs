@@ -178,7 +178,9 @@ fn inputs_that_arrive_night_by_night_give_what_one_run_from_scratch_gives() {
             let lines: Vec<Line> = world.lines.iter().filter(|_| rng.bool()).cloned().collect();
             let jobs: Vec<Job> = world.jobs.iter().filter(|_| rng.bool()).cloned().collect();
             let mut series = world.series.clone();
-            series.iter_mut().for_each(|series| series.samples.retain(|_| rng.bool()));
+            for series in &mut series {
+                series.samples.retain(|_| rng.bool());
+            }
             nightly.bill(&lines).input(&format!("jobs/{night}.txt"), sacct(&jobs));
             nightly.input(&format!("metrics/{night}.json"), answer(&series)).run();
         }

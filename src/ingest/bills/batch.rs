@@ -44,12 +44,12 @@ impl Texts {
     fn new(array: &ArrayRef) -> Result<Self> {
         let is_coded = *array.data_type() == dictionary_type();
         let array = if is_coded { array.clone() } else { cast(&cast(array, &DataType::Utf8)?, &dictionary_type())? };
-        let coded = array.as_dictionary::<Int32Type>();
-        let codes = match coded.null_count() {
-            0 => coded.keys().values().clone(),
-            _ => coded.keys().iter().map(|code| code.unwrap_or(NULL)).collect(),
+        let keyed = array.as_dictionary::<Int32Type>();
+        let codes = match keyed.null_count() {
+            0 => keyed.keys().values().clone(),
+            _ => keyed.keys().iter().map(|code| code.unwrap_or(NULL)).collect(),
         };
-        Ok(Self { codes, dictionary: coded.values().as_string().clone() })
+        Ok(Self { codes, dictionary: keyed.values().as_string().clone() })
     }
 
     fn at(&self, at: usize) -> &str {
@@ -188,7 +188,7 @@ impl Row for BatchRow<'_> {
                 }
             }
             Column::Seconds(moments) => {
-                identity.extend(seconds_at(moments, self.at).into_iter().flat_map(i64::to_le_bytes))
+                identity.extend(seconds_at(moments, self.at).into_iter().flat_map(i64::to_le_bytes));
             }
             Column::Empty | Column::Float(_) => {}
         }

@@ -63,11 +63,13 @@ impl<'a> Deliveries<'a> {
                 }
                 Ok(_) if folder_month.is_none() => continue,
                 Ok(_) => {
-                    delivery.files =
-                        Err(anyhow::anyhow!("{} lists neither reportKeys nor dataFiles; fetch it again", manifest.name))
+                    delivery.files = Err(anyhow::anyhow!(
+                        "{} lists neither reportKeys nor dataFiles; fetch it again",
+                        manifest.name
+                    ));
                 }
                 Err(error) => {
-                    delivery.files = Err(error.context(format!("cannot read the manifest {}", manifest.name)))
+                    delivery.files = Err(error.context(format!("cannot read the manifest {}", manifest.name)));
                 }
             }
             named.push(delivery);

@@ -34,7 +34,9 @@ fn expand_item(item: &str, room: usize) -> Result<Vec<String>> {
         let (plain, bracketed) = rest.split_once('[').map_or((rest, None), |(plain, after)| (plain, Some(after)));
         ensure!(!plain.contains(']'), "a bracket is closed that was not opened");
         ensure!(names[0].len() + plain.len() <= NAME_BYTES, "a name is longer than {NAME_BYTES} bytes");
-        names.iter_mut().for_each(|name| name.push_str(plain));
+        for name in &mut names {
+            name.push_str(plain);
+        }
         let Some(bracketed) = bracketed else { return Ok(names) };
         let (ranges, after) = bracketed.split_once(']').context("a bracket is not closed")?;
         let mut numbers = Vec::new();

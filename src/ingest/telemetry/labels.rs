@@ -99,12 +99,12 @@ impl Labels {
         let is_local = |host: &str| {
             host.starts_with("localhost") || host.starts_with("127.") || ["[::1]", "0.0.0.0"].contains(&host)
         };
-        let named = hosts.find(|host| !is_local(host) && !is_exporter(host, exporters));
+        let host = hosts.find(|host| !is_local(host) && !is_exporter(host, exporters));
         let stand_in = || {
             let unique = self.first(&["Hostname", "hostname"]).filter(|host| !is_local(host)).or(self.uuid());
             self.machine().unwrap_or_else(|| format!("unknown:{}", unique.unwrap_or("host")))
         };
-        named.map_or_else(stand_in, str::to_owned).to_lowercase()
+        host.map_or_else(stand_in, str::to_owned).to_lowercase()
     }
 
     pub fn machine(&self) -> Option<String> {

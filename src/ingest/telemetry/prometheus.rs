@@ -72,7 +72,7 @@ impl Server for Prometheus<'_> {
         for week in split_by_day(from, until).collect::<Vec<_>>().chunks(7) {
             let (start, end) = (week[0].0, until.min(week[0].0.floor(DAY) + 7 * DAY));
             let parameters = [("match[]", selector.clone()), ("start", start.to_string()), ("end", end.to_string())];
-            let body = self.ask(reqwest::Method::GET, "label/__name__/values", &parameters)?;
+            let body = self.ask(&reqwest::Method::GET, "label/__name__/values", &parameters)?;
             let answer: serde_json::Map<String, Value> = serde_json::from_slice(&body)
                 .ok()
                 .context("the answer is not JSON; check that the URL is the server's root")?;
@@ -157,7 +157,7 @@ impl<'a> Prometheus<'a> {
         for (hour, uuids) in hours {
             let matcher = uuid_matcher(&uuids, values.keys().all(|labels| labels.0.contains_key("UUID")));
             let selector = self.selector(metric.name, matcher.as_slice());
-            for series in self.halving(hour.max(from), until.min(hour + HOUR), &|start, end| {
+            for series in Self::halving(hour.max(from), until.min(hour + HOUR), &|start, end| {
                 let query = format!("{selector}[{}s]", end - start);
                 self.query("query", vec![("query", query), ("time", just_before(end))])
             })? {
@@ -175,7 +175,7 @@ impl<'a> Prometheus<'a> {
 
     fn slots(&self, query: &str, from: Time, until: Time) -> Result<Slots> {
         let mut slots = Slots::new();
-        for mut series in self.halving(from, until, &|start, end| {
+        for mut series in Self::halving(from, until, &|start, end| {
             let range = [("start", just_before(start + SLOT)), ("end", just_before(end)), ("step", SLOT.to_string())];
             self.query("query_range", [("query", query.to_owned())].into_iter().chain(range).collect())
         })? {
@@ -192,17 +192,12 @@ impl<'a> Prometheus<'a> {
     }
 
     /// Asks for a span, and for its halves if the server finds it too much.
-    fn halving(
-        &self,
-        from: Time,
-        until: Time,
-        ask: &dyn Fn(Time, Time) -> Result<Vec<Answered>>,
-    ) -> Result<Vec<Answered>> {
+    fn halving(from: Time, until: Time, ask: &dyn Fn(Time, Time) -> Result<Vec<Answered>>) -> Result<Vec<Answered>> {
         match ask(from, until) {
             Err(error) if error.is::<TooLarge>() && until - from > SLOT => {
                 let middle = (from + (until - from) / 2).floor(SLOT);
-                let mut series = self.halving(from, middle, ask)?;
-                series.extend(self.halving(middle, until, ask)?);
+                let mut series = Self::halving(from, middle, ask)?;
+                series.extend(Self::halving(middle, until, ask)?);
                 Ok(series)
             }
             settled => settled,
@@ -218,7 +213,7 @@ impl<'a> Prometheus<'a> {
             ("nocache", "1"),
         ];
         parameters.extend(strict.map(|(name, value)| (name, value.to_owned())));
-        let body = self.ask(reqwest::Method::POST, path, &parameters)?;
+        let body = self.ask(&reqwest::Method::POST, path, &parameters)?;
         let mut series = Vec::new();
         let keep = |found| {
             series.push(found);
@@ -230,7 +225,7 @@ impl<'a> Prometheus<'a> {
         }
     }
 
-    fn ask(&self, method: reqwest::Method, path: &str, parameters: &[(&str, String)]) -> Result<Vec<u8>> {
+    fn ask(&self, method: &reqwest::Method, path: &str, parameters: &[(&str, String)]) -> Result<Vec<u8>> {
         let mut url = url::Url::parse(self.url.expose())?;
         url.set_path(&format!("{}/api/v1/{path}", url.path().trim_end_matches('/').trim_end_matches("/api/v1")));
         let request = || {

@@ -43,7 +43,8 @@ pub fn read(text: Text<'_>, sink: &mut Sink<'_>) -> Result<()> {
         match (numbers.next().flatten(), numbers.next().map(|count| time(count?))) {
             (Some(value), Some(Some(time))) => return sink.add(track, time, value),
             (Some(_), None) => {
-                sink.skipped.add(|| format!("line {number} has no timestamp; save scrapes with one, as /federate does"))
+                sink.skipped
+                    .add(|| format!("line {number} has no timestamp; save scrapes with one, as /federate does"));
             }
             _ => sink.skipped.add(|| format!("line {number}: {} is not a value and a time", quoted(reading.trim()))),
         }

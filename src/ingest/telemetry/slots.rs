@@ -1,5 +1,6 @@
 //! A day's GPU samples reduced to five-minute slots, for each GPU and holder.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
@@ -52,7 +53,7 @@ impl Stream<'_> {
 struct Window<'a> {
     stream: usize,
     holding: &'a Holding<'a>,
-    gauges: [Vec<Point>; GAUGES],
+    gauges: [Cow<'a, [Point]>; GAUGES],
 }
 
 impl Window<'_> {
@@ -99,7 +100,8 @@ pub fn derive<'a>(start: Time, day: &'a Day, out: &mut Derived) -> Result<Measur
             .id()
         };
         let ids = streams.iter().map(|(holding, _)| id(holding)).collect();
-        let mut gpu = Gpu { start, streams: &streams, ids, seen: vec![None; streams.len()], last_xid: None };
+        let remaining = streams.iter().map(|(_, stream)| stream.gauges.each_ref().map(Vec::as_slice)).collect();
+        let mut gpu = Gpu { start, streams: &streams, ids, remaining, seen: vec![None; streams.len()], last_xid: None };
         for slot in (0..DAY / SLOT).map(|number| number * SLOT) {
             gpu.write_slot(slot, out, |holding| {
                 if let Some(pod) = holding.pod {
@@ -116,6 +118,8 @@ struct Gpu<'s, 'a> {
     start: Time,
     streams: &'s [(Holding<'a>, Stream<'a>)],
     ids: Vec<i64>,
+    /// For each stream and gauge, the points of the slots that are still to be written.
+    remaining: Vec<[&'s [Point]; GAUGES]>,
     /// For each stream, its first and last slot.
     seen: Vec<Option<(i64, i64)>>,
     last_xid: Option<f64>,
@@ -124,10 +128,8 @@ struct Gpu<'s, 'a> {
 impl<'a> Gpu<'_, 'a> {
     fn write_slot(&mut self, slot: i64, out: &mut Derived, mut on_row: impl FnMut(&Holding<'a>)) -> Result<()> {
         let streams = self.streams;
-        let windows = streams.iter().enumerate().map(|(stream, (holding, all))| Window {
-            stream,
-            holding,
-            gauges: all.gauges.each_ref().map(|points| within(points, slot)),
+        let windows = streams.iter().zip(&mut self.remaining).enumerate().map(|(stream, ((holding, _), gauges))| {
+            Window { stream, holding, gauges: gauges.each_mut().map(|remaining| take_slot(remaining, slot)) }
         });
         let mut windows: Vec<Window<'_>> =
             windows.filter(|window| window.gauges.iter().any(|points| !points.is_empty())).collect();
@@ -194,6 +196,9 @@ impl<'a> Gpu<'_, 'a> {
 
     /// Each slice's part of the GPU. They never add up to more than 1, even in a slot where the GPU was cut anew.
     fn fractions(&self, slices: &[&[Window<'_>]]) -> Vec<f64> {
+        if matches!(slices, [whole] if whole[0].holding.mig_id.is_none()) {
+            return vec![1.0];
+        }
         let stated = |slice: &&[Window<'_>]| {
             let stream = &self.streams[slice[0].stream].1;
             mig_fraction(stream.label(&["GPU_I_PROFILE"])?, stream.label(&["modelName"]).unwrap_or_default())
@@ -239,23 +244,28 @@ impl<'a> Gpu<'_, 'a> {
     }
 }
 
-/// The points of one slot: its single samples, or the server's reduction if that saw more of them.
-fn within(points: &[Point], slot: i64) -> Vec<Point> {
-    let position = |second: i64| points.partition_point(|point| i64::from(point.second) < second);
-    let points = &points[position(slot)..position(slot + SLOT)];
+/// Takes one slot's points off the front: its single samples, or the server's reduction if that saw more of them.
+fn take_slot<'p>(remaining: &mut &'p [Point], slot: i64) -> Cow<'p, [Point]> {
+    let points;
+    (points, *remaining) =
+        remaining.split_at(remaining.iter().take_while(|point| i64::from(point.second) < slot + SLOT).count());
     let singles = points.iter().filter(|point| point.count == 0);
-    match points.iter().max_by_key(|point| point.count) {
-        Some(reduced) if reduced.count as usize > singles.clone().count() => vec![*reduced],
-        _ => singles.copied().collect(),
+    match points.iter().max_by_key(|point| point.count).filter(|point| point.count > 0) {
+        None => points.into(),
+        Some(reduced) if reduced.count as usize > singles.clone().count() => std::slice::from_ref(reduced).into(),
+        Some(_) => singles.copied().collect(),
     }
 }
 
 /// The points of several holders together. Under time-slicing each repeats the GPU's samples, which count once.
-fn pooled(windows: &[Window<'_>], gauge: Gauge) -> Vec<Point> {
+fn pooled<'w>(windows: &'w [Window<'_>], gauge: Gauge) -> Cow<'w, [Point]> {
+    if let [only] = windows {
+        return only.of(gauge).into();
+    }
     let mut points: Vec<Point> = windows.iter().flat_map(|window| window.of(gauge)).copied().collect();
     points.sort_by_key(|point| point.second);
     points.dedup_by(|later, kept| later.count == 0 && kept.count == 0 && later.second == kept.second);
-    points
+    points.into()
 }
 
 /// How a slot is divided: by each holder's valid samples of `primary` or, where there is none, of any gauge.
@@ -270,9 +280,12 @@ fn weights(slice: &[Window<'_>], primary: Option<Gauge>) -> Vec<f64> {
         || slice.iter().zip(&points).filter(|(window, _)| window.holding.is_held()).flat_map(|(_, points)| *points);
     let is_unheld =
         |point: &&Point| !held().any(|other| point.count == 0 && other.count == 0 && other.second == point.second);
-    let weight = |(window, points): (&Window<'_>, &&[Point])| match window.holding.is_held() {
-        true => count(points),
-        false => points.iter().filter(is_unheld).map(|point| point.count.max(1)).sum(),
+    let weight = |(window, points): (&Window<'_>, &&[Point])| {
+        if window.holding.is_held() {
+            count(points)
+        } else {
+            points.iter().filter(is_unheld).map(|point| point.count.max(1)).sum()
+        }
     };
     slice.iter().zip(&points).map(weight).map(f64::from).collect()
 }

@@ -24,8 +24,8 @@ fn a_drill_goes_through_the_real_routes_and_leaves_the_history_alone() {
     assert_eq!(sent.len(), 1);
     assert_eq!(sent[0]["text"], "[critical] DRILL: research has used 120% of its GPU budget for 2026-03");
     assert!(sent[0]["blocks"][1]["text"]["text"].as_str().unwrap().starts_with("This is a drill."));
-    let paged = bodies(&pager);
-    assert_eq!(paged.iter().map(|event| &event["event_action"]).collect::<Vec<_>>(), ["trigger", "resolve"]);
+    let events = bodies(&pager);
+    assert_eq!(events.iter().map(|event| &event["event_action"]).collect::<Vec<_>>(), ["trigger", "resolve"]);
     assert_eq!(project.rows("select * from alerts"), history);
     project.expect("select count(*) from deliveries", &["0"]);
 
