@@ -7,6 +7,11 @@ with hours as (
         m.billing_period,
         (m.month_end - m.month_start) / 3600 as month_hours,
         m.month_start,
+        -- The last month takes what the first left of a month's write-off, whatever their lengths.
+        case when r.written_off_at > m.month_start and r.written_off_at < m.month_end then
+            (r.purchased_at - r.first_month_start)::double / (r.first_month_end - r.first_month_start)
+                * (m.month_end - m.month_start) / (r.written_off_at - m.month_start)
+        else 1 end as write_off_rate,
         unnest(generate_series(greatest(r.valid_from, m.month_start), least(r.valid_until, m.month_end) - 3600, 3600)) as usage_start
     from rate_cards r
     cross join month m
@@ -16,7 +21,7 @@ priced as (
     select
         *,
         (coalesce(monthly_running_cost, 0)::double
-            + case when usage_start < written_off_at then purchase_price::double / lifetime_months else 0 end) as monthly_cost,
+            + case when usage_start < written_off_at then purchase_price::double / lifetime_months * write_off_rate else 0 end) as monthly_cost,
         (usage_start - month_start) / 3600 as hour_number
     from hours
 )

@@ -63,6 +63,9 @@ found as (
     )
     group by resource_id
     union all by name
+    select 'jobs_without_gpus' as kind, "cluster" as subject
+    from job_holders where scheduler = 'slurm' group by "cluster" having coalesce(max(gpus), 0) = 0
+    union all by name
     select 'not_amortized' as kind, payer_id as subject, sum(billed_cost) as cost
     from amortized_lines where lacks_amortization group by payer_id
     union all by name
@@ -83,6 +86,7 @@ join (values
     ('no_resource_ids', 'Cost per run needs resource ids. Turn on "Include resource IDs" (INCLUDE_RESOURCES) in the AWS export.'),
     ('unknown_instance_type', 'Its GPUs cannot be counted, so nobody is charged for holding them. Add it under [instance_types].'),
     ('billed_twice', 'An instance is billed for more hours than passed. Look for a stale copy among the bill''s files, or add their manifest.'),
+    ('jobs_without_gpus', 'No job of this cluster records a GPU, so none is charged. Add gres/gpu to Slurm''s AccountingStorageTRES, and AllocTRES to the export.'),
     ('not_amortized', 'The bill lacks effective costs, so commitments stay as invoiced. Export the reservation and savings_plan columns.'),
     ('free_gpu_time', 'These GPU hours cost nothing and name no commitment. If a Capacity Block paid for them, turn on INCLUDE_CAPACITY_RESERVATION_DATA in the AWS export.'),
     ('unpriced_block', 'The bill gives this block no price per hour yet. Its fee stays prepaid until it ends; if it was paid earlier, add that month''s bill.')

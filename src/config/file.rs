@@ -28,6 +28,8 @@ impl Document {
                 error.root_cause()
             )
         })?;
+        // Text that is pasted from a page brings these along.
+        let source = source.replace('\u{a0}', " ");
         // The parser's own message quotes the line, which may hold a password.
         let written: Table = source.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();

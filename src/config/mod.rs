@@ -167,6 +167,7 @@ impl Config {
         let pools = self.pools.iter().map(|pool| &pool.name).chain(self.rate_cards.iter().map(|card| &card.name));
         values::ensure_distinct("pools and rate cards", pools)?;
         values::ensure_distinct("shared costs", self.shared.iter().map(|shared| &shared.name))?;
+        pools::ensure_no_overlap(&self.rate_cards)?;
         teams::validate(&self.teams)?;
         self.validate_budgets()?;
         self.idle.validate()?;

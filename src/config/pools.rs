@@ -1,6 +1,6 @@
 //! Nodes that are priced together: those that the bill does not name, and those that have no bill.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
 use super::values::{Scalar, one_or_many};
@@ -51,11 +51,34 @@ pub struct RateCard {
     pub team: Option<String>,
 }
 
+/// The same nodes under two cards at once would be paid for twice.
+pub(super) fn ensure_no_overlap(cards: &[RateCard]) -> Result<()> {
+    for (at, card) in cards.iter().enumerate() {
+        for other in &cards[..at] {
+            let starts_during = |a: &RateCard, b: &RateCard| b.until.is_none_or(|until| a.from.0 < until.0);
+            let shared =
+                card.nodes.iter().find(|nodes| other.nodes.iter().any(|others| others.eq_ignore_ascii_case(nodes)));
+            if let Some(nodes) = shared.filter(|_| starts_during(card, other) && starts_during(other, card)) {
+                bail!(
+                    "the rate cards {} and {} both price {nodes} at one time; end the earlier one with until",
+                    other.name,
+                    card.name
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
 impl RateCard {
+    pub fn purchased_at(&self) -> Time {
+        self.purchased.unwrap_or(self.from).0
+    }
+
     /// The moment from which the purchase costs nothing more.
     pub fn written_off_at(&self) -> Option<Time> {
         let months = chrono::Months::new(self.lifetime_months?.0.into());
-        let end = self.purchased.unwrap_or(self.from).0.utc().checked_add_months(months)?;
+        let end = self.purchased_at().utc().checked_add_months(months)?;
         Some(Time::from_seconds(end.timestamp()))
     }
 

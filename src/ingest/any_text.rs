@@ -6,8 +6,8 @@ use proptest::test_runner::RngSeed;
 use super::stream::Text;
 use super::{bills, jobs, nodes, numbers, telemetry};
 use crate::catalog::Catalog;
-use crate::config::{JobSource, MetricSource};
 use crate::dates::DateStyle;
+use crate::ingest::changed::Reading;
 use crate::lake::Lake;
 use crate::money::Money;
 use crate::state::Skipped;
@@ -36,10 +36,10 @@ fn read_every_way(bytes: &[u8]) -> usize {
     };
     let mut reducer = bills::reduce::Reducer::new(&lake, &catalog, "bill");
     let taken = [
-        clean(&|skipped| jobs::read(text(), &JobSource::default(), &mut Vec::new(), skipped)),
+        clean(&|skipped| jobs::read(text(), &Reading::default(), &mut Vec::new(), skipped)),
         clean(&|skipped| nodes::read_map(text(), DateStyle::default(), &mut Vec::new(), skipped)),
         clean(&|skipped| {
-            telemetry::read(text(), &MetricSource::default(), &lake, &mut telemetry::Samples::default(), skipped)
+            telemetry::read(text(), &Reading::default(), &lake, &mut telemetry::Samples::default(), skipped)
         }),
         bills::csv::read(text(), DateStyle::default(), &mut reducer).unwrap_or(false),
     ];

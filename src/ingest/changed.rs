@@ -1,11 +1,13 @@
 //! Reading only the telemetry, job and node files that are new or have changed.
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::store::{Object, Store};
 use super::stream::{self, Text};
 use super::{Ingest, Report};
 use crate::config::AwsSettings;
+use crate::dates::{DateOrder, DateStyle};
 use crate::digest::Digest;
 use crate::progress;
 use crate::resources;
@@ -22,8 +24,32 @@ pub struct Files<'a> {
     pub kind: &'static str,
     pub location: &'a str,
     pub aws: &'a AwsSettings,
-    /// The settings that change how the files are read.
-    pub settings: String,
+    pub reading: Reading,
+}
+
+/// The settings that change how a source is read.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    zone: Option<String>,
+    order: Option<DateOrder>,
+    pub cluster: Option<String>,
+}
+
+impl Reading {
+    pub fn new(dates: DateStyle, cluster: Option<&String>) -> Self {
+        Self { zone: dates.zone.map(|zone| zone.name().to_owned()), order: dates.order, cluster: cluster.cloned() }
+    }
+
+    pub fn dates(&self) -> DateStyle {
+        DateStyle { zone: self.zone.as_ref().and_then(|name| name.parse().ok()), order: self.order }
+    }
+}
+
+/// What a file holds.
+pub struct Content<T> {
+    pub rows: T,
+    /// What it was taken to hold under settings that have since changed. Stored rows like these must go.
+    pub misread: Option<T>,
 }
 
 /// A file that has been read. It counts as such only once its rows are stored and `record` is called.
@@ -54,8 +80,8 @@ impl Files<'_> {
         &self,
         ingest: &Ingest<'_>,
         report: &mut Report,
-        read: impl Fn(Text<'_>, &mut T, &mut Skipped) -> Result<()> + Sync,
-        mut keep: impl FnMut(&str, T) -> Result<()>,
+        read: impl Fn(Text<'_>, &Reading, &mut T, &mut Skipped) -> Result<()> + Sync,
+        mut keep: impl FnMut(&str, Content<T>) -> Result<()>,
     ) -> Result<Vec<Receipt>> {
         let store = Store::open(self.location, self.aws);
         let mut objects = match store.list(self.location) {
@@ -73,7 +99,8 @@ impl Files<'_> {
             objects.retain(|object| object.modified >= window.since);
         }
         let known = ingest.state.input_versions(self.kind)?;
-        let version = |object: &Object| Digest::of([READERS, &self.settings, &object.version]).fingerprint();
+        let reading = serde_json::to_string(&self.reading)?;
+        let version = |object: &Object| format!("{} {reading}", Digest::of([READERS, &object.version]).fingerprint());
         let (unchanged, changed): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|object| known.get(&object.name) == Some(&version(object)));
         report.read_anything |= !unchanged.is_empty();
@@ -83,10 +110,18 @@ impl Files<'_> {
         // A few files at a time, so that memory does not grow with the folder.
         for objects in changed.chunks(resources::readers()) {
             let results = in_parallel(objects, objects.len(), |object| {
-                let (mut rows, mut skipped) = (T::default(), Skipped::default());
-                stream::each_text(&store, object, |text| read(text, &mut rows, &mut skipped))
-                    .with_context(|| format!("cannot read {}", object.name))?;
-                anyhow::Ok((rows, skipped))
+                let read_as = |reading: &Reading| {
+                    let (mut rows, mut skipped) = (T::default(), Skipped::default());
+                    stream::each_text(&store, object, |text| read(text, reading, &mut rows, &mut skipped))
+                        .map(|()| (rows, skipped))
+                };
+                let (rows, skipped) = read_as(&self.reading).with_context(|| format!("cannot read {}", object.name))?;
+                let earlier =
+                    known.get(&object.name).and_then(|version| serde_json::from_str(version.split_once(' ')?.1).ok());
+                // A file that was replaced since may not be readable in the old way, and was then never misread.
+                let misread =
+                    earlier.filter(|earlier| *earlier != self.reading).and_then(|earlier| read_as(&earlier).ok());
+                anyhow::Ok((Content { rows, misread: misread.map(|(rows, _)| rows) }, skipped))
             });
             for (object, result) in objects.iter().zip(results) {
                 bar.inc(1);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::changed::Files;
+use super::changed::{Content, Files, Reading};
 use super::machines::machine_id;
 use super::stream::Text;
 use super::table::{Header, position};
@@ -26,13 +26,15 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
             report.settle(sync(source, ingest.state).map(drop));
             continue;
         };
-        let dates = source.dates();
-        let files = Files { kind: "node maps", location, aws: &source.aws, settings: format!("{dates:?}") };
+        let files =
+            Files { kind: "node maps", location, aws: &source.aws, reading: Reading::new(source.dates(), None) };
         let receipts = files.read(
             ingest,
             report,
-            |text, spans, skipped| read_map(text, dates, spans, skipped),
-            |name, spans: Vec<NodeSpan>| ingest.state.transaction(|| ingest.state.record_node_file(name, &spans)),
+            |text, reading, spans, skipped| read_map(text, reading.dates(), spans, skipped),
+            |name, Content { rows, misread }: Content<Vec<NodeSpan>>| {
+                ingest.state.transaction(|| ingest.state.record_node_file(name, &rows, &misread.unwrap_or_default()))
+            },
         )?;
         ingest.state.transaction(|| receipts.iter().try_for_each(|receipt| receipt.record(ingest.state)))?;
     }

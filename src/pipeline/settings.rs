@@ -82,7 +82,8 @@ pub fn of_month(config: &Config, month: &Range<Time>, priced_until: Time) -> Res
     let mut nodes = Rows::of("pattern text, machine_id text, valid_from int, valid_until int, place int")?;
     let mut cards = Rows::of(
         "name text, machine_id text, team text, gpu_model text, gpus int, valid_from int, valid_until int,
-        price_per_gpu_hour money, purchase_price money, lifetime_months int, written_off_at int, monthly_running_cost money",
+        price_per_gpu_hour money, purchase_price money, lifetime_months int, purchased_at int,
+        first_month_start int, first_month_end int, written_off_at int, monthly_running_cost money",
     )?;
     let mut places = 0_i64..;
     let mut add_nodes = |name: &str, patterns: &[String], from: Time, until: Time| {
@@ -108,6 +109,9 @@ pub fn of_month(config: &Config, month: &Range<Time>, priced_until: Time) -> Res
                 card.price_per_gpu_hour,
                 card.purchase_price,
                 card.lifetime_months.map(|months| i64::from(months.0)),
+                card.purchased_at(),
+                card.purchased_at().month().start(),
+                card.purchased_at().month().end(),
                 card.written_off_at(),
                 card.monthly_running_cost,
             ])?;

@@ -24,7 +24,11 @@ impl State {
     }
 
     /// Takes a file's rows. They correct its earlier rows that start within them; rows that were only removed are kept.
-    pub fn record_node_file(&self, origin: &str, spans: &[NodeSpan]) -> Result<()> {
+    pub fn record_node_file(&self, origin: &str, spans: &[NodeSpan], misread: &[NodeSpan]) -> Result<()> {
+        for span in misread {
+            let sql = "delete from node_map where origin = ? and node = ? and machine_id = ? and start_at = ?";
+            self.0.execute(sql, params![origin, span.node, span.machine_id, span.start])?;
+        }
         let mut corrected =
             self.0.prepare("delete from node_map where origin = ? and node = ? and start_at >= ? and start_at < ?")?;
         for span in spans {

@@ -20,6 +20,7 @@ mod bad_input;
 mod bill_shapes;
 mod commands;
 mod commitments;
+mod corrections;
 mod deliveries;
 mod faults;
 mod holders;

@@ -44,3 +44,16 @@ fn an_open_card_is_charged_only_up_to_the_clock() {
     project.as_of("2026-02-13T00:00:00Z").run();
     project.expect_ledger("provisional", &["true 288 288"]);
 }
+
+#[test]
+fn a_purchase_is_written_off_in_full_whatever_the_months_lengths_and_cards_may_not_overlap() {
+    let card = "[[rate_cards]]\nname = 'a'\nnodes = 'dgx-*'\ngpus = 1\nfrom = '2026-01-16'\npurchase_price = 4800\nlifetime_months = 1\n";
+    let mut project = Project::new(card);
+    project.run();
+    project.expect("select round(sum(cost), 4) from ledger", &["4800"]);
+    project
+        .settings(&format!("{card}{}", card.replace("'a'", "'b'").replace("01-16", "02-20")))
+        .try_run()
+        .exits(2)
+        .says("both price dgx-*");
+}

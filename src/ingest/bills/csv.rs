@@ -37,7 +37,7 @@ pub fn read(text: Text<'_>, dates: DateStyle, reducer: &mut Reducer<'_>) -> Resu
     let mut parser = Parser::new(dates.informed_by(&text.sample()));
     // A spreadsheet may add empty columns to the header, or to the rows.
     let width = header.keys.iter().rposition(|key| !key.is_empty()).map_or(0, |last| last + 1);
-    let mut rows = 0;
+    let (mut rows, has_whole_line) = (0, text.sample().contains(['\n', '\r']));
     header.each_record(text, |record| {
         let line = record.line;
         ensure!(
@@ -56,6 +56,7 @@ pub fn read(text: Text<'_>, dates: DateStyle, reducer: &mut Reducer<'_>) -> Resu
         "it has exactly {} with its header, the row limit of a spreadsheet, so it was probably cut off there; use the original export",
         counted(rows + 1, "row")
     );
+    ensure!(rows > 0 || has_whole_line, "it ends inside its header; the file is cut short, so fetch it again");
     parser.amounts.confirm()?;
     reducer.flush()?;
     Ok(true)

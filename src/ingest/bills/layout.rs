@@ -44,9 +44,7 @@ pub fn may_hold_rows(object: &Object) -> bool {
     const NOT_ROWS: [&str; 12] =
         [".json", ".sql", ".yml", ".yaml", ".toml", ".md", ".png", ".pdf", ".crc", ".part", ".tmp", "test-object"];
     let name = object.name.to_lowercase();
-    object.size > 0
-        && !name.contains("cost_and_usage_data_status")
-        && !NOT_ROWS.iter().any(|ending| name.ends_with(ending))
+    !name.contains("cost_and_usage_data_status") && !NOT_ROWS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// The object that a manifest's key names. An export may have been copied anywhere, so only the key's end must match,

@@ -70,7 +70,18 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
             && !is_configured
             && bills.iter().any(|new| new.month == old.month && !new.totals().names_payer)
     };
-    let moved = stored.iter().filter(has_moved).map(|old| Bill { parts: Vec::new(), ..old.clone() });
+    // Likewise if its own file has gained or lost the payer's column.
+    let is_renamed = |old: &&Bill| {
+        let shares_a_file =
+            |new: &Bill| new.parts.iter().any(|part| old.parts.iter().any(|other| other.object == part.object));
+        let mut of_month = bills.iter().filter(|new| new.month == old.month);
+        of_month.clone().all(|new| new.payer != old.payer)
+            && of_month.any(|new| new.totals().names_payer != old.totals().names_payer && shares_a_file(new))
+    };
+    let moved = stored
+        .iter()
+        .filter(|old| has_moved(old) || is_renamed(old))
+        .map(|old| Bill { parts: Vec::new(), ..old.clone() });
     let changes: Vec<Bill> = moved.chain(bills.iter().filter(|bill| !stored.contains(bill)).cloned()).collect();
     ingest.state.transaction(|| {
         changes.iter().try_for_each(|bill| ingest.state.replace_bill(bill))?;

@@ -111,6 +111,10 @@ impl<'a> Reducer<'a> {
             filled.has_other_than(NOT_COSTS) || subject.is_split,
             "its cost is empty; correct it, or fetch the file again"
         );
+        ensure!(
+            !subject.needs_hours || filled.has(Amount::Usage),
+            "it has no usage amount, so its GPU time is unknown; correct it, or export line_item_usage_amount"
+        );
         self.parts[part].count(subject, line);
 
         let day = start.floor(DAY);

@@ -164,11 +164,22 @@ impl Source<'_> {
             !found.bills.iter().any(|(_, named)| (&named.payer, named.month) == (&bill.payer, bill.month))
         });
         for object in deliveries.loose {
-            found.saw_a_bill |= !matches!(chunk(object), Chunk::NotABill);
-            if let Chunk::Failed(message, seen) = chunk(object) {
-                found.failures.push(message.clone());
-                loose.retain(|bill| !self.may_lack(bill, object, seen));
-            }
+            let is_bill = object.size > 0 && !matches!(chunk(object), Chunk::NotABill);
+            found.saw_a_bill |= is_bill;
+            let held_rows = || self.stored.iter().flat_map(|bill| &bill.parts).any(|part| part.object == object.name);
+            let (message, seen) = match chunk(object) {
+                Chunk::Failed(message, seen) => (message.clone(), seen),
+                _ if !is_bill && held_rows() => (
+                    format!(
+                        "{} held bill rows, and now has no billing columns; fetch it again, or remove it",
+                        object.name
+                    ),
+                    &BTreeSet::new(),
+                ),
+                _ => continue,
+            };
+            found.failures.push(message);
+            loose.retain(|bill| !self.may_lack(bill, object, seen));
         }
         found.bills.extend(loose.into_iter().map(|bill| (self.settings.path.clone(), bill)));
         found

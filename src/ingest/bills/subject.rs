@@ -44,6 +44,8 @@ pub struct Subject {
     /// The product's own GPU count, for a type that the catalog lacks.
     pub stated_gpus: Option<f64>,
     pub is_usage: bool,
+    /// Without its hours it would pass for something other than GPU time. FOCUS may leave them out.
+    pub needs_hours: bool,
     /// Its lines say how far the bill has come. Some vendors list a commitment's unused hours ahead of time.
     pub shows_progress: bool,
     pub is_discount: bool,
@@ -117,6 +119,7 @@ impl Subject {
             is_accelerator,
             stated_gpus: word(Word::Gpus).parse().ok().filter(|count| *count > 0.0 && *count <= 1024.0),
             is_usage,
+            needs_hours: is_usage && is_accelerator && !is_split && !is_reserved_capacity && !layout.is_focus,
             shows_progress: is_usage && lower(Word::FocusCommitmentStatus) != "unused",
             is_discount: lower(Word::LineType).ends_with("discount"),
             is_split,

@@ -71,6 +71,12 @@ impl Attempt {
             || overlap == 0 && continues
     }
 
+    /// Whether this row of a later list puts right the start of an earlier one: a run cannot hold its nodes twice at once.
+    pub fn corrects(&self, earlier: &Self) -> bool {
+        let overlaps = self.started_at < earlier.ended_at && earlier.started_at < self.ended_at;
+        self.scheduler == "list" && self.nodes == earlier.nodes && self.started_at != earlier.started_at && overlaps
+    }
+
     /// Combines two records of one attempt; `newer` was read later.
     pub fn merged(self, newer: Self) -> Self {
         // A list's later row is a correction. Of Slurm's records, the one that knows the end knows the most.

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Attempt;
 use crate::config::JobSource;
+use crate::ingest::changed::Reading;
 use crate::ingest::stream::Text;
 use crate::runtime::block_on;
 use crate::state::Skipped;
@@ -50,7 +51,12 @@ pub fn read(
         errors.take(500).read_to_end(&mut complaint)?;
         ensure!(status.success(), "it ended with {status}: {}", one_line(&String::from_utf8_lossy(&complaint)).trim());
         output.rewind()?;
-        super::read(Text::new(program, output)?, source, attempts, skipped)
+        super::read(
+            Text::new(program, output)?,
+            &Reading::new(source.dates(), source.cluster.as_ref()),
+            attempts,
+            skipped,
+        )
     };
     run().with_context(|| format!("cannot read jobs from {}", name(source)))
 }

@@ -13,10 +13,9 @@ use anyhow::{Result, bail};
 
 pub(super) use attempt::Attempt;
 
-use super::changed::{Files, Receipt};
+use super::changed::{Content, Files, Reading, Receipt};
 use super::stream::Text;
 use super::{Ingest, Report};
-use crate::config::JobSource;
 use crate::dates::{AmbiguousDate, DateStyle};
 use crate::state::Skipped;
 use crate::time::{DAY, Time};
@@ -43,16 +42,20 @@ impl Reader<'_> {
 
 pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
     for source in &ingest.config.jobs {
-        let mut attempts = Vec::new();
+        let (mut files, mut misread) = (Vec::new(), Vec::new());
         let mut cursor = None;
         let receipts = if let Some(location) = &source.path {
-            let settings = format!("{:?} {:?}", source.dates(), source.cluster);
-            Files { kind: "jobs", location, aws: &source.aws, settings }.read(
+            let reading = Reading::new(source.dates(), source.cluster.as_ref());
+            Files { kind: "jobs", location, aws: &source.aws, reading }.read(
                 ingest,
                 report,
-                |text, found, skipped| read(text, source, found, skipped),
-                |_, found: Vec<Attempt>| {
-                    attempts.extend(found);
+                read,
+                |name, content: Content<Vec<Attempt>>| {
+                    if content.rows.is_empty() {
+                        tracing::warn!("{name} holds no job that has started");
+                    }
+                    files.push(content.rows);
+                    misread.extend(content.misread.into_iter().flatten());
                     Ok(())
                 },
             )?
@@ -65,7 +68,7 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
                 read_until.map_or(ingest.until - source.backfill_days() * DAY, |time| time.min(ingest.until) - DAY);
             let from = ingest.window.map_or(from, |window| window.since);
             let mut skipped = Skipped::default();
-            if let Err(error) = command::read(source, from, ingest.until, &mut attempts, &mut skipped) {
+            if let Err(error) = command::read(source, from, ingest.until, files.push_mut(Vec::new()), &mut skipped) {
                 report.fail(&error);
                 continue;
             }
@@ -74,7 +77,7 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
             receipt.announce(report);
             vec![receipt]
         };
-        let partitions = stored::merge(ingest.lake, &ingest.state.files()?, attempts)?;
+        let partitions = stored::merge(ingest.lake, &ingest.state.files()?, files, &misread)?;
         ingest.state.transaction(|| {
             partitions.iter().try_for_each(|partition| ingest.state.replace_files(partition))?;
             cursor.iter().try_for_each(|(mark, until)| ingest.state.set_mark(mark, until))?;
@@ -87,12 +90,12 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
 /// Reads a text in whichever format it is.
 pub(super) fn read(
     text: Text<'_>,
-    source: &JobSource,
+    reading: &Reading,
     attempts: &mut Vec<Attempt>,
     skipped: &mut Skipped,
 ) -> Result<()> {
-    let dates = source.dates().informed_by(&text.sample());
-    let mut reader = Reader { cluster: source.cluster.as_deref(), dates, attempts, skipped };
+    let dates = reading.dates().informed_by(&text.sample());
+    let mut reader = Reader { cluster: reading.cluster.as_deref(), dates, attempts, skipped };
     if text.is_blank() {
         Ok(())
     } else if text.is_json() {

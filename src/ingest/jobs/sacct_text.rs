@@ -76,7 +76,11 @@ fn read_raw(text: Text<'_>, delimiter: &str, reader: &mut Reader<'_>) -> Result<
         {
             finish(&keys, broken, reader)?;
         }
-        if line.to_ascii_lowercase().contains("jobid") && is_header(&keys_of(line, delimiter)) {
+        if (keys.is_empty()
+            || line.split(delimiter).next().map(column_key).as_ref() == keys.first()
+            || line.contains("JobID"))
+            && is_header(&keys_of(line, delimiter))
+        {
             keys = keys_of(line, delimiter);
             return require_columns(&keys);
         }

@@ -12,12 +12,13 @@ use crate::row;
 use crate::state::{Files, Partition};
 use crate::time::{Month, Time};
 
-/// Writes the months that `new` touches again, with each attempt once.
-pub fn merge(lake: &Lake, files: &Files, new: Vec<Attempt>) -> Result<Vec<Partition>> {
-    let Some((from, until)) = span(&new) else { return Ok(Vec::new()) };
+/// Writes the months that the exports touch again, with each attempt once, and without those that were `misread`.
+pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[Attempt]) -> Result<Vec<Partition>> {
+    let new = || exports.iter().flatten();
+    let Some((from, until)) = span(new().chain(misread)) else { return Ok(Vec::new()) };
     // An export without submit times files an attempt under another month, so every month that overlaps is merged.
     let is_touched = |partition: &&Partition| {
-        let filed_here = || new.iter().any(|attempt| month_of(attempt).to_string() == partition.key);
+        let filed_here = || new().any(|attempt| month_of(attempt).to_string() == partition.key);
         partition.first_at <= until && partition.last_at >= from || filed_here()
     };
     let mut months: BTreeMap<String, Vec<Attempt>> = BTreeMap::new();
@@ -31,12 +32,20 @@ pub fn merge(lake: &Lake, files: &Files, new: Vec<Attempt>) -> Result<Vec<Partit
             }
         }
     }
-    for mut attempt in new {
-        let known = runs.entry(attempt.run_name.clone()).or_default();
-        while let Some(at) = known.iter().position(|other| other.is_same_as(&attempt)) {
-            attempt = known.swap_remove(at).merged(attempt);
+    for wrong in misread {
+        runs.entry(wrong.run_name.clone()).or_default().retain(|known| !known.is_same_as(wrong));
+    }
+    for export in exports {
+        for attempt in &export {
+            runs.entry(attempt.run_name.clone()).or_default().retain(|known| !attempt.corrects(known));
         }
-        known.push(attempt);
+        for mut attempt in export {
+            let known = runs.entry(attempt.run_name.clone()).or_default();
+            while let Some(at) = known.iter().position(|other| other.is_same_as(&attempt)) {
+                attempt = known.swap_remove(at).merged(attempt);
+            }
+            known.push(attempt);
+        }
     }
     for attempt in runs.into_values().flatten() {
         months.entry(month_of(&attempt).to_string()).or_default().push(attempt);
@@ -48,9 +57,8 @@ fn month_of(attempt: &Attempt) -> Month {
     attempt.submitted_at.unwrap_or(attempt.started_at).month()
 }
 
-fn span(attempts: &[Attempt]) -> Option<(Time, Time)> {
-    let first = attempts.iter().map(|attempt| attempt.started_at).min()?;
-    Some((first, attempts.iter().map(|attempt| attempt.ended_at).max()? + 1))
+fn span<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<(Time, Time)> {
+    attempts.map(|attempt| (attempt.started_at, attempt.ended_at + 1)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
 fn write(lake: &Lake, key: &str, mut attempts: Vec<Attempt>) -> Result<Partition> {
@@ -82,7 +90,7 @@ fn write(lake: &Lake, key: &str, mut attempts: Vec<Attempt>) -> Result<Partition
             &job.labels,
         ])?;
     }
-    let span = span(&attempts).unwrap_or((Time::EARLIEST, Time::EARLIEST));
+    let span = span(attempts.iter()).unwrap_or((Time::EARLIEST, Time::EARLIEST));
     Ok(Partition::new(JOB_ATTEMPTS.name, key, writer.finish(key)?, span))
 }
 

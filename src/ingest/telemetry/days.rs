@@ -26,30 +26,32 @@ pub struct Derived {
     pub label_sets: BTreeSet<TagSet>,
 }
 
-pub fn store(lake: &Lake, files: &Files, samples: Samples) -> Result<Vec<Partition>> {
+/// Stored samples that are among the `misread` are taken out first.
+pub fn store(lake: &Lake, files: &Files, samples: &Samples, misread: &Samples) -> Result<Vec<Partition>> {
     let has_aged = |start: &Time| !files.overlapping(datasets::AGED_ROLLUP.name, *start, *start + DAY).is_empty();
-    let (aged, starts): (Vec<Time>, Vec<Time>) = samples.day_starts().into_iter().partition(has_aged);
+    let (aged, starts): (Vec<Time>, Vec<Time>) =
+        (&samples.day_starts() | &misread.day_starts()).into_iter().partition(has_aged);
     if let Some(first) = aged.first() {
         let days = counted(aged.len(), "day");
         tracing::warn!("left out the telemetry of {days} from {} on, whose slots have aged out", first.date());
     }
     let bar = progress::step(format!("Storing {} of telemetry", counted(starts.len(), "day")), starts.len());
     let stored = in_parallel(&starts, resources::threads().min(4), |&start| {
-        let stored = store_day(lake, files, &samples, start);
+        let stored = store_day(lake, files, samples, misread, start);
         bar.inc(1);
         stored
     });
-    drop(samples);
     Ok(stored.into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 
-fn store_day(lake: &Lake, files: &Files, samples: &Samples, start: Time) -> Result<Vec<Partition>> {
+fn store_day(lake: &Lake, files: &Files, samples: &Samples, misread: &Samples, start: Time) -> Result<Vec<Partition>> {
     let key = start.date();
     let mut day = Day::default();
     for file in files.of(datasets::SAMPLES.name, &key) {
         day.add_stored(&lake.read(&file)?)?;
     }
-    samples.add_to(start, &mut day)?;
+    day.remove(&misread.day(start)?);
+    day.update(samples.day(start)?);
     day.0.values_mut().for_each(merge_repeats);
 
     let mut raw = TableWriter::new(lake, datasets::SAMPLES.name, datasets::SAMPLES.schema()?)?;

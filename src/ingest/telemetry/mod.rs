@@ -15,7 +15,7 @@ mod smi;
 
 use anyhow::{Context, Result};
 
-use super::changed::{Files, Receipt};
+use super::changed::{Files, Reading, Receipt};
 use super::stream::Text;
 use super::{Ingest, Report};
 use crate::config::MetricSource;
@@ -49,22 +49,25 @@ fn server(source: &MetricSource) -> Result<Box<dyn Server + '_>> {
 }
 
 pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
-    let mut samples = Samples::default();
+    let (mut samples, mut misread) = (Samples::default(), Samples::default());
     let Ingest { lake, window, .. } = *ingest;
     let (mut receipts, mut cursors) = (Vec::new(), Vec::new());
     let (known, mut newest) = (ingest.state.sources(SourceKind::Telemetry)?, Newest::new());
     for (number, source) in (1..).zip(&ingest.config.metrics) {
         let mut name = source.path.clone().unwrap_or_else(|| format!("[[metrics]] number {number}"));
         if let Some(location) = &source.path {
-            let settings = format!("{:?} {:?}", source.dates(), source.cluster);
-            receipts.extend(Files { kind: "telemetry", location, aws: &source.aws, settings }.read(
+            let reading = Reading::new(source.dates(), source.cluster.as_ref());
+            receipts.extend(Files { kind: "telemetry", location, aws: &source.aws, reading }.read(
                 ingest,
                 report,
-                |text, found: &mut Samples, skipped| {
+                |text, reading, found: &mut Samples, skipped| {
                     found.window = window;
-                    read(text, source, lake, found, skipped)
+                    read(text, reading, lake, found, skipped)
                 },
-                |_, found| samples.absorb(found, ingest.lake),
+                |_, content| {
+                    misread.absorb(content.misread.unwrap_or_default(), lake)?;
+                    samples.absorb(content.rows, lake)
+                },
             )?);
         } else {
             let read = server(source).and_then(|mut server| {
@@ -80,7 +83,7 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
         newest.insert(name, seen);
     }
     report.zoneless_hosts = std::mem::take(&mut samples.zoneless_hosts);
-    let partitions = days::store(ingest.lake, &ingest.state.files()?, samples)?;
+    let partitions = days::store(ingest.lake, &ingest.state.files()?, &samples, &misread)?;
     ingest.state.transaction(|| {
         partitions.iter().try_for_each(|partition| ingest.state.replace_files(partition))?;
         cursors.iter().try_for_each(|(mark, span)| ingest.state.set_mark(mark, span))?;
@@ -138,20 +141,20 @@ pub(super) fn probe(source: &MetricSource, until: Time, state: &State) -> (Strin
 /// Reads a text in whichever format it is.
 pub(super) fn read(
     text: Text<'_>,
-    source: &MetricSource,
+    reading: &Reading,
     lake: &Lake,
     samples: &mut Samples,
     skipped: &mut Skipped,
 ) -> Result<()> {
-    let sink = &mut Sink { samples, skipped, lake, cluster: source.cluster.as_deref() };
+    let sink = &mut Sink { samples, skipped, lake, cluster: reading.cluster.as_deref() };
     if text.is_blank() {
         Ok(())
     } else if text.is_json() {
         prometheus_json::read(text, sink)
     } else if dmon::is_dmon(&text) {
-        dmon::read(text, source.dates(), sink)
+        dmon::read(text, reading.dates(), sink)
     } else if let Some(header) = smi::header(&text) {
-        smi::read(text, &header, source.dates(), sink)
+        smi::read(text, &header, reading.dates(), sink)
     } else if scrape::is_scrape(&text) {
         scrape::read(text, sink)
     } else {

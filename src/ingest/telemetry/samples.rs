@@ -1,5 +1,6 @@
 //! Raw samples on their way to the lake. They are held by day, and spill to disk so that memory stays bounded.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
@@ -10,7 +11,7 @@ use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use regex::Regex;
 use tempfile::TempDir;
 
-use super::labels::Labels;
+use super::labels::{Labels, SLURM_CLUSTER};
 use super::metrics::{ACCELERATOR_RESOURCES, Kind, Metric, POD_REQUESTS};
 use crate::ingest::Window;
 use crate::lake::datasets::SAMPLES;
@@ -67,8 +68,39 @@ impl Day {
 
     pub fn add(&mut self, other: Self) {
         for (series, points) in other.0 {
-            self.0.entry(series).or_default().extend(points);
+            match self.0.entry(series) {
+                Entry::Vacant(place) => drop(place.insert(points)),
+                Entry::Occupied(known) => known.into_mut().extend(points),
+            }
         }
+    }
+
+    /// As `add`, but a series that is read again under another `cluster` setting takes its earlier samples along.
+    pub fn update(&mut self, newer: Self) {
+        let unnamed = |series: &Series| {
+            let mut series = series.clone();
+            series.labels.0.remove(SLURM_CLUSTER);
+            series
+        };
+        if !self.0.is_empty() {
+            let of_jobs = newer.0.keys().filter(|series| series.labels.hpc_job().is_some());
+            let current: BTreeMap<Series, &Arc<Series>> = of_jobs.map(|series| (unnamed(series), series)).collect();
+            for (series, points) in std::mem::take(&mut self.0) {
+                let renamed = series.labels.hpc_job().and_then(|_| current.get(&unnamed(&series)).copied());
+                self.0.entry(renamed.cloned().unwrap_or(series)).or_default().extend(points);
+            }
+        }
+        self.add(newer);
+    }
+
+    pub fn remove(&mut self, wrong: &Self) {
+        self.0.retain(|series, points| {
+            if let Some(wrong) = wrong.0.get(series) {
+                let seconds: BTreeSet<u32> = wrong.iter().map(|point| point.second).collect();
+                points.retain(|point| !seconds.contains(&point.second));
+            }
+            !points.is_empty()
+        });
     }
 
     pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> {
@@ -120,8 +152,9 @@ impl Samples {
         self.days.keys().copied().chain(self.spilled.iter().map(|(start, _)| *start)).collect()
     }
 
-    /// Adds this day's samples to `day`, in the order in which they were read.
-    pub fn add_to(&self, start: Time, day: &mut Day) -> Result<()> {
+    /// This day's samples, in the order in which they were read.
+    pub fn day(&self, start: Time) -> Result<Day> {
+        let mut day = Day::default();
         for (_, path) in self.spilled.iter().filter(|(spilled, _)| *spilled == start) {
             for batch in ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(path)?)?.build()? {
                 day.add_stored(&[batch?])?;
@@ -130,7 +163,7 @@ impl Samples {
         if let Some(held) = self.days.get(&start) {
             day.add(Day(held.0.clone()));
         }
-        Ok(())
+        Ok(day)
     }
 
     fn spill_if_full(&mut self, lake: &Lake) -> Result<()> {
@@ -178,7 +211,7 @@ impl Sink<'_> {
             return None;
         }
         if let Some(cluster) = self.cluster.filter(|_| labels.hpc_job().is_some()) {
-            labels.0.insert(super::labels::SLURM_CLUSTER.to_owned(), cluster.to_owned());
+            labels.0.insert(SLURM_CLUSTER.to_owned(), cluster.to_owned());
         }
         Some(Track { metric, series: Arc::new(Series { metric: metric.name, labels }) })
     }
@@ -245,8 +278,7 @@ mod tests {
         sink.samples.spill(&lake).unwrap();
         sink.add(&track, Time::EARLIEST + 2, 20.0).unwrap();
 
-        let mut day = Day::default();
-        samples.add_to(Time::EARLIEST, &mut day).unwrap();
+        let day = samples.day(Time::EARLIEST).unwrap();
         assert_eq!(day.0.into_values().collect::<Vec<_>>(), [[point(1, 0, 10.0), point(2, 0, 20.0)]]);
     }
 }
