@@ -1,4 +1,4 @@
--- One row is a run of days that has about as many slots as `sampled_claims` has memory for.
+-- One row is a run of days that has about as many slots as one query has memory for.
 
 with slots as (
     select unnest(generate_series(month_start, month_end - 1, 86400)) as day, 0 as count from month

@@ -6,17 +6,16 @@ select
     coalesce(r.host, case when regexp_like(r.node, '^[0-9.]+$') then r.node else split_part(r.node, '.', 1) end) as short_name,
     r.node,
     r.machine_id,
-    coalesce(s.machine_id = r.machine_id, false) as names_its_machine,
+    r.names_its_machine,
     r.gpu_id,
     r.holder_id,
     r.slot_start,
     r.gpu_share,
-    r.state = 'idle' as is_idle,
-    r.state = 'busy' as is_busy,
+    r.is_idle,
+    r.is_busy,
     -- Its signals disagree, or say that it is busy.
-    r.state <> 'idle' and (r.gpu_utilization is not null or coalesce(r.other_activity, 0) > 0) as shows_work,
+    not r.is_idle and (r.gpu_utilization is not null or coalesce(r.other_activity, 0) > 0) as shows_work,
     r.power_watts,
     r.tensor_activity
 from slot_readings r
-join gpu_series s on s.series_id = r.series_id
-where not s.is_whole_host
+where not r.is_whole_host

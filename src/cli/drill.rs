@@ -49,7 +49,9 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let mut has_faults = drilled.iter().flat_map(|budget| &budget.deliveries).any(|sent| sent.last_error.is_some());
     for budget @ Drilled { name, .. } in &drilled {
         if !budget.has_budget {
-            say(format_args!("{name} has no budget, so no real overspend would be reported; set its gpu_budget."))?;
+            say(format_args!(
+                "{name} has no budget this month, so no real overspend would be reported; set its gpu_budget."
+            ))?;
         } else if !budget.reaches_anybody() {
             has_faults = true;
             let why = budget.silence.as_ref().map(|silence| format!(": it is silenced until {}", silence.until));

@@ -61,8 +61,10 @@ fn show(Watched { findings, currency, .. }: &Watched, is_dry_run: bool) -> Resul
             [("state", false), ("minutes", true), ("so far", true), ("a day", true), ("action", false), ("why", false)];
         let mut grid = Grid::new(who_columns.into_iter().chain(more));
         for found in &others {
-            let minutes =
-                found.hung_minutes.or(found.idle_minutes).map_or("-".to_owned(), |minutes| minutes.to_string());
+            let minutes = found
+                .hung_minutes
+                .or(found.idle_minutes)
+                .map_or("-".to_owned(), |minutes| format!("{}{minutes}", if found.may_be_longer { "≥ " } else { "" }));
             let action = serde_json::to_value(found.action)?.as_str().unwrap_or_default().to_owned();
             let cells = [
                 found.state.to_owned(),

@@ -4,8 +4,8 @@ use super::spell::Spell;
 use crate::config::Waits;
 use crate::time::{MINUTE, Time};
 
-/// However long warnings may wait for late samples, a stop needs them this fresh.
-const FRESH_SECONDS: i64 = 10 * MINUTE;
+/// However long warnings may wait for late samples, a stop needs a slot that ended this recently.
+const FRESH_SECONDS: i64 = 5 * MINUTE;
 
 pub struct Case {
     pub spell: Spell,
@@ -61,7 +61,7 @@ mod tests {
             (Case { warned_at: None, ..due() }, "delivered"),
             (Case { warned_at: Some(at(60) + 1), ..due() }, "from 2000-01-01T02:00:01Z"),
             (Case { spell: spell(0, 115), ..due() }, "will be stopped"),
-            (Case { now: at(131), ..due() }, "too old"),
+            (Case { now: at(126), ..due() }, "too old"),
             (Case { is_complete: false, ..due() }, "cannot be read"),
             (Case { has_real_clock: false, ..due() }, "--as-of"),
             (Case { stops_left: 0, ..due() }, "max_stops"),

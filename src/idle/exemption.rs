@@ -35,10 +35,17 @@ impl Exemption {
             return Self::Holds { reason: reason.to_owned(), until: None };
         };
         // A day counts to its end.
-        match written.parse::<Time>().map(|time| if written.contains(':') { time } else { time + DAY }) {
-            Ok(until) if until > now => Self::Holds { reason: reason.to_owned(), until: Some(until) },
-            Ok(_) => Self::Void(format!("its exemption ended with {written}")),
-            Err(_) => {
+        // In any order but year first, a date could be taken for one that has passed.
+        let is_year_first = written.get(..4).is_some_and(|year| year.bytes().all(|byte| byte.is_ascii_digit()));
+        match written
+            .parse::<Time>()
+            .ok()
+            .filter(|_| is_year_first)
+            .map(|time| if written.contains(':') { time } else { time + DAY })
+        {
+            Some(until) if until > now => Self::Holds { reason: reason.to_owned(), until: Some(until) },
+            Some(_) => Self::Void(format!("its exemption ended with {written}")),
+            None => {
                 Self::Unreadable(format!("its {until_key} tag, {}, is not a date like 2026-03-01", quoted(written)))
             }
         }

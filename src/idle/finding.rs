@@ -28,6 +28,8 @@ pub struct Finding {
     /// `None` where the samples do not say.
     pub idle_minutes: Option<i64>,
     pub hung_minutes: Option<i64>,
+    /// It was idle in the first slot that was seen, so its minutes and cost are lower bounds.
+    pub may_be_longer: bool,
     pub action: Action,
     pub reason: String,
     pub team: Option<String>,
@@ -63,6 +65,7 @@ impl Finding {
                 state,
                 idle_minutes: idle.map(|seconds| seconds / MINUTE),
                 hung_minutes: hung.map(|seconds| seconds / MINUTE),
+                may_be_longer: matches!(subject.activity, Activity::Idle(spell) if spell.is_open_ended),
                 action,
                 reason: reason.to_owned(),
                 team: subject.team.clone(),

@@ -27,8 +27,8 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// The name under which its warnings are silenced.
-    pub fn name(&self) -> String {
-        self.alert(self.rule(), "", "", &[]).name()
+    fn name(&self) -> String {
+        format!("{}/{}", self.rule(), self.subject.name)
     }
 
     pub fn warning(&self, notice: Option<Notice>) -> Alert {
@@ -57,7 +57,9 @@ impl Writer<'_> {
         let (name, until) = (shell_word(&self.name()), (self.now + 2 * DAY).date());
         lines.push(format!("To snooze this, run: gpuledger alerts silence {name} --until {until} --reason 'WHY'"));
         lines.push(format!("To exempt it, set the tag or pod label {} to the reason.", self.exempt_tag));
-        self.alert(self.rule(), if notice.is_some() { "/stop" } else { "" }, &title, &lines)
+        let alert = self.alert(self.rule(), if notice.is_some() { "/stop" } else { "" }, &title, &lines);
+        // Its level keeps the promised seconds, which later settings must not shorten.
+        Alert { level: notice.map(|notice| notice.seconds), ..alert }
     }
 
     pub fn stopping(&self, region: &str) -> Alert {

@@ -123,9 +123,7 @@ impl<'a> Round<'a> {
         if let Exemption::Holds { reason, .. } = &subject.exemption {
             return Ok((Action::Exempt, reason.clone()));
         }
-        let name = writer.name();
-        if let Some(Silence { until, reason, .. }) =
-            self.silences.iter().find(|silence| silence.name == name && silence.until > now)
+        if let Some(Silence { until, reason, .. }) = self.snooze_of(&subject.name).filter(|silence| silence.until > now)
         {
             return Ok((Action::Exempt, format!("snoozed until {until}: {reason}")));
         }
@@ -190,14 +188,13 @@ impl<'a> Round<'a> {
         let warning = writer.warning(Some(Notice { seconds: current.notice(), erases_instance_store }));
         let earlier = self.keep_open(&warning);
         self.raise(&warning, subject, true)?;
-        // The evening's shorter wait must not cut short what a warning promised.
-        let promised = earlier.as_ref().map_or(current, |earlier| self.waits(subject, earlier.alert.raised_at));
+        let promised = earlier.as_ref().and_then(|earlier| earlier.alert.level).unwrap_or(0);
         let deliveries =
             earlier.as_ref().map(|earlier| state.deliveries_of(earlier.id)).transpose()?.unwrap_or_default();
         let delivered = deliveries.iter().filter(|sent| sent.address.announces_stop && sent.status == "sent");
         let case = Case {
             spell: writer.spell,
-            waits: if promised.notice() > current.notice() { promised } else { current },
+            waits: Waits { stop: current.warn + current.notice().max(promised), ..current },
             warned_at: delivered.filter_map(|sent| sent.last_tried_at).min(),
             is_complete: self.is_complete,
             has_real_clock: self.watcher.as_of.is_none(),
@@ -255,21 +252,37 @@ impl<'a> Round<'a> {
         config.idle.waits(is_development && team.is_some_and(|(_, team)| team.is_off_work(time)))
     }
 
-    /// The open alert of this rule and key, which is then not resolved.
+    /// The last to end of the silences on any of the watcher's alerts about it.
+    fn snooze_of(&self, subject: &str) -> Option<&Silence> {
+        let is_its = |silence: &&Silence| WATCHER_RULES.iter().any(|rule| silence.name == format!("{rule}/{subject}"));
+        self.silences.iter().filter(is_its).max_by_key(|silence| silence.until)
+    }
+
+    /// The open alert of this rule and key, which is then not resolved. One from before a snooze has lapsed.
     fn keep_open(&mut self, alert: &Alert) -> Option<Recorded> {
-        let open = self.open.iter().find(|old| (&old.alert.rule, &old.alert.key) == (&alert.rule, &alert.key))?;
+        let is_same = |old: &&Recorded| (&old.alert.rule, &old.alert.key) == (&alert.rule, &alert.key);
+        let woke_at = self.snooze_of(&alert.series).map(|silence| silence.until);
+        let open = self.open.iter().rfind(is_same).filter(|old| Some(old.alert.raised_at) >= woke_at)?.clone();
         self.holding.insert(open.id);
-        Some(open.clone())
+        Some(open)
     }
 
     fn raise(&mut self, alert: &Alert, subject: &Subject, announces_stop: bool) -> Result<()> {
-        let Watcher { config, state, is_dry_run, .. } = self.watcher;
-        if self.keep_open(alert).is_some() || *is_dry_run {
+        let (Watcher { config, state, is_dry_run, .. }, open) = (self.watcher, self.keep_open(alert));
+        let addresses = |owner: Option<&str>| config.addresses_for_owner(alert.topic(), owner, announces_stop);
+        if *is_dry_run {
             return Ok(());
         }
-        state.transaction(|| {
-            state.raise(alert, &config.addresses_for_owner(alert.topic(), subject.owner.as_deref(), announces_stop))
-        })
+        let Some(open) = open else {
+            return state.transaction(|| state.raise(alert, &addresses(subject.owner.as_deref())));
+        };
+        // If the person's address is refused for good, the team hears of it after all.
+        let sent = state.deliveries_of(open.id)?;
+        let has_bounced = sent.iter().any(|sent| sent.address.recipient.is_some() && sent.status == "dead");
+        let mut others = addresses(None)
+            .into_iter()
+            .filter(|address| has_bounced && sent.iter().all(|sent| sent.address != *address));
+        others.try_for_each(|address| state.queue(open.id, &address))
     }
 
     /// After a failure, a subject may only be out of sight.

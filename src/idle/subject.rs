@@ -1,6 +1,6 @@
 //! What is watched: each host and each run, with all that telemetry, the ledger and EC2 say about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use super::spell::{Activity, Reading, Slot};
 use crate::aws::ec2::{Instance, Tag};
 use crate::catalog::Catalog;
 use crate::config::Config;
+use crate::ingest::HostNotes;
 use crate::pipeline::Recent;
 use crate::tags::{match_key, spellings, without_prefix};
 use crate::time::{SLOT, Time};
@@ -129,8 +130,7 @@ pub struct Facts<'a> {
 impl Facts<'_> {
     /// Hosts first. A running GPU instance without telemetry is one too, so that its silence shows.
     pub fn subjects(&self, recent: &Recent<Host, Run>) -> Vec<Subject> {
-        let is_zoneless = |host: &Host| host.nodes.iter().any(|node| recent.zoneless_hosts.contains(node));
-        let mut subjects: Vec<Subject> = recent.hosts.iter().map(|host| self.host(host, is_zoneless(host))).collect();
+        let mut subjects: Vec<Subject> = recent.hosts.iter().map(|host| self.host(host, &recent.notes)).collect();
         let hosts: BTreeMap<&str, (&Host, &Subject)> =
             recent.hosts.iter().zip(&subjects).map(|(host, subject)| (host.id.as_str(), (host, subject))).collect();
         let runs: Vec<Subject> = recent.runs.iter().filter_map(|run| self.run(run, &hosts)).collect();
@@ -155,10 +155,21 @@ impl Facts<'_> {
             gpus: 0,
             slots: Vec::new(),
         };
-        Subject { activity: Activity::Unknown("it has no telemetry".to_owned()), ..self.host(&host, false) }
+        Subject {
+            activity: Activity::Unknown("it has no telemetry".to_owned()),
+            ..self.host(&host, &HostNotes::default())
+        }
     }
 
-    fn host(&self, host: &Host, is_zoneless: bool) -> Subject {
+    fn host(&self, host: &Host, notes: &HostNotes) -> Subject {
+        let is_among = |names: &BTreeSet<String>| {
+            let short = |name: &'_ str| name.split('.').next().map(str::to_owned);
+            names.contains(&host.id)
+                || host
+                    .nodes
+                    .iter()
+                    .any(|node| names.iter().any(|name| name == node || short(name).as_ref() == Some(node)))
+        };
         let billed = self.billed.iter().find(|billed| Some(&billed.machine_id) == host.machine_id.as_ref());
         let instance = self.instances.get(&host.id);
         let tags =
@@ -183,15 +194,22 @@ impl Facts<'_> {
             activity => activity,
         };
         let obstacles = [
-            (host.is_in_cluster || billed.is_some_and(|billed| billed.is_in_cluster), "it is a cluster's node"),
+            (
+                host.is_in_cluster
+                    || is_among(&notes.in_kubernetes)
+                    || billed.is_some_and(|billed| billed.is_in_cluster),
+                "it is a cluster's node",
+            ),
             (!host.names_its_machine, "its telemetry gives a node name, and no instance id"),
-            (is_zoneless, "its log's time zone is assumed; set the source's timezone"),
+            (is_among(&notes.zoneless), "its log's time zone is assumed; set the source's timezone"),
             (known_gpus.is_none(), "its type's number of GPUs is not known; add it under [instance_types]"),
         ];
         // The ledger's team has been through the ownership rules.
         let team = billed.and_then(|billed| billed.team.clone()).filter(|team| team != "unassigned");
         let team = team.or_else(|| tagged("team").map(|written| self.config.team_named(&written)));
-        let price = self.price(billed, instance_type.as_deref());
+        // A host that has gone quiet may be switched off, and cost nothing.
+        let may_be_off = matches!(activity, Activity::Unknown(_)) && instance.is_none();
+        let price = self.price(billed, instance_type.as_deref()).filter(|_| !may_be_off);
         Subject {
             name: host.id.clone(),
             is_run: false,

@@ -53,8 +53,15 @@ pub struct Report {
     pub read_anything: bool,
     /// Telemetry readings, and job and node lines, that were not usable.
     pub skipped: i64,
-    /// The hosts whose logs do not say which time zone they are in.
-    pub zoneless_hosts: BTreeSet<String>,
+    pub hosts: HostNotes,
+}
+
+/// What reading telemetry shows about hosts, by their names or ids, beside their samples.
+#[derive(Debug, Default)]
+pub struct HostNotes {
+    /// Their logs do not say which time zone they are in.
+    pub zoneless: BTreeSet<String>,
+    pub in_kubernetes: BTreeSet<String>,
 }
 
 impl Report {

@@ -17,7 +17,9 @@ pub struct Amounts {
 impl Amounts {
     pub fn parse(&mut self, text: &str) -> Option<Money> {
         if let Some(amount) = Money::parse(text.as_bytes()) {
-            if !(self.saw_decimal_point && self.doubtful_point.is_some()) {
+            // Only an amount with three places can be doubtful.
+            let has_three_places = matches!(text.as_bytes(), [.., b'.', _, _, _]);
+            if !self.saw_decimal_point || has_three_places && self.doubtful_point.is_none() {
                 self.note(text.trim_start_matches(['-', '+']), '.');
             }
             return Some(amount);

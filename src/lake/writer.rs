@@ -150,7 +150,7 @@ impl RowWriter {
 
 /// Writes batches that live only as long as one run.
 pub fn write_scratch(path: &Path, schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<()> {
-    let properties = properties(&schema, Compression::SNAPPY).build();
+    let properties = properties(&schema, Compression::SNAPPY).set_dictionary_enabled(false).build();
     let mut writer = ArrowWriter::try_new(fs_err::File::create(path).map_err(unwritten)?, schema, Some(properties))?;
     for batch in batches {
         writer.write(&batch?).map_err(unwritten)?;

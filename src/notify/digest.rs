@@ -27,6 +27,9 @@ pub fn of(alerts: &[&Alert], key: &str, now: Time) -> Alert {
     if alerts.len() > ALERTS_LISTED {
         lines.push(format!("- and {} more", alerts.len() - ALERTS_LISTED));
     }
+    lines.push(
+        "\nTo mute one, or snooze an idle warning: gpuledger alerts silence ID --until DAY --reason WHY".to_owned(),
+    );
     let severities = Severity::ALL.into_iter().rev().filter_map(|severity| {
         let count = alerts.iter().filter(|alert| alert.severity == severity).count();
         (count > 0).then(|| format!("{count} {severity}"))

@@ -20,8 +20,31 @@ const SUBJECT_CHARS: usize = 200;
 const LOGIN_FAILURES: [u16; 4] = [530, 534, 535, 538];
 
 pub fn send(channel: &EmailChannel, message: &super::Message) -> Result<Outcome> {
+    let recipients = message.recipient.as_ref().map_or(&channel.to[..], std::slice::from_ref);
+    match send_to(recipients, channel, message)? {
+        // One address that is refused fails the whole mail, and the others must still get it.
+        Outcome::Dead(_) if recipients.len() > 1 => {}
+        outcome => return Ok(outcome),
+    }
+    let mut refused = Vec::new();
+    for recipient in recipients {
+        match send_to(std::slice::from_ref(recipient), channel, message)? {
+            Outcome::Dead(reason) => refused.push(format!("{recipient}: {reason}")),
+            Outcome::Sent => {}
+            unsettled => return Ok(unsettled),
+        }
+    }
+    let taken = recipients.len() - refused.len();
+    Ok(if refused.is_empty() {
+        Outcome::Sent
+    } else {
+        Outcome::Dead(format!("{}; it reached {taken} of {} recipients", refused.join("; "), recipients.len()))
+    })
+}
+
+fn send_to(recipients: &[String], channel: &EmailChannel, message: &super::Message) -> Result<Outcome> {
     let mut mail = Message::builder().from(channel.from.parse()?).message_id(None).header(ContentType::TEXT_PLAIN);
-    for address in message.recipient.as_ref().map_or(&channel.to[..], std::slice::from_ref) {
+    for address in recipients {
         mail = mail.to(address.parse()?);
     }
     let more = message.command().map(|command| format!("\nFor more, run:\n\n    {command}\n")).unwrap_or_default();
@@ -39,7 +62,9 @@ pub fn send(channel: &EmailChannel, message: &super::Message) -> Result<Outcome>
             return Ok(Outcome::Dead(error.to_string()));
         }
         if !error.is_transient() || attempt == http::TRIES {
-            return Ok(Outcome::Failed(error.to_string()));
+            // One person's full mailbox says nothing about the next one's.
+            let is_personal = error.is_transient() && message.recipient.is_some();
+            return Ok(if is_personal { Outcome::Deferred } else { Outcome::Failed }(error.to_string()));
         }
         std::thread::sleep(http::backoff(attempt));
         attempt += 1;

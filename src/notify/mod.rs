@@ -75,6 +75,7 @@ fn send(channel: &Channel, message: &Message) -> Outcome {
     match outcome {
         Ok(Outcome::Dead(reason)) => Outcome::Dead(channel.scrub(&reason)),
         Ok(Outcome::Failed(reason)) => Outcome::Failed(channel.scrub(&reason)),
+        Ok(Outcome::Deferred(reason)) => Outcome::Deferred(channel.scrub(&reason)),
         Ok(taken) => taken,
         Err(error) => Outcome::Failed(channel.scrub(&format!("{error:#}"))),
     }

@@ -49,7 +49,9 @@ impl Outbox<'_> {
         for delivery in self.state.pending_deliveries()?.into_iter().filter(|delivery| !delivery.is_resolution) {
             let is_over = delivery.of.resolved_at.is_some();
             // A late warning would threaten a stop that is no longer coming.
-            let is_held = silenced.contains(&delivery.of.alert.name()) || is_over && delivery.address.announces_stop;
+            let is_void =
+                is_over && self.state.deliveries_of(delivery.of.id)?.iter().any(|copy| copy.address.announces_stop);
+            let is_held = is_void || silenced.contains(&delivery.of.alert.name());
             if !is_held {
                 groups.entry(delivery.address.clone()).or_default().push(delivery);
             } else if is_over {
@@ -137,11 +139,13 @@ impl Outbox<'_> {
             for (name, Parcel { message, deliveries }, outcome) in reports {
                 self.state.record_outcome(deliveries, Some(&message.id), &outcome)?;
                 let title = message.title();
+                if let Outcome::Failed(reason) = &outcome {
+                    down.insert(name.clone(), reason.clone());
+                }
                 match outcome {
-                    Outcome::Failed(reason) => {
+                    Outcome::Failed(reason) | Outcome::Deferred(reason) => {
                         let next = if self.is_drill { "" } else { ", and the next run tries again" };
                         drained.failures.push(format!("{title:?} did not reach {name}{next}: {reason}"));
-                        down.insert(name.clone(), reason);
                     }
                     Outcome::Dead(reason) => {
                         drained.failures.push(format!("{title:?} cannot reach {name}, and is given up: {reason}"));

@@ -38,8 +38,9 @@ pub fn drill(
     as_of: Time,
 ) -> Result<Vec<Drilled>> {
     let mut budgets = config.budgets();
-    // Of each name's budgets, this month's own comes first, then that of every month.
-    budgets.sort_by_key(|budget| (budget.name(), budget.month != Some(as_of.month()), budget.month));
+    // This month's own budget comes before that of every month.
+    budgets.retain(|budget| budget.month.is_none_or(|month| month == as_of.month()));
+    budgets.sort_by_key(|budget| (budget.name(), budget.month.is_none()));
     budgets.dedup_by_key(|budget| budget.name());
     let real: Vec<String> = budgets.iter().map(Budget::name).collect();
     let amount: Money = MADE_UP_BUDGET.parse().unwrap_or_default();

@@ -1,7 +1,5 @@
 //! The last hours of telemetry, read into a folder of their own, so that nothing waits for the nightly job.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
@@ -9,7 +7,7 @@ use super::Pipeline;
 use super::month::Shared;
 use crate::config::Config;
 use crate::engine::{Models, built_in};
-use crate::ingest::{Ingest, Window};
+use crate::ingest::{HostNotes, Ingest, Window};
 use crate::lake::Lake;
 use crate::state::{NodeSpan, State};
 use crate::time::DAY;
@@ -19,8 +17,7 @@ pub struct Recent<Host, Run> {
     pub hosts: Vec<Host>,
     /// The rows of `queries/idle/runs.sql`.
     pub runs: Vec<Run>,
-    /// Those whose logs do not say which time zone they are in.
-    pub zoneless_hosts: BTreeSet<String>,
+    pub notes: HostNotes,
     pub failures: Vec<String>,
 }
 
@@ -42,7 +39,7 @@ pub fn recent<Host: DeserializeOwned, Run: DeserializeOwned>(
     Ok(Recent {
         hosts: build.query(built_in("idle/hosts")?)?.rows()?,
         runs: build.query(built_in("idle/runs")?)?.rows()?,
-        zoneless_hosts: report.zoneless_hosts,
+        notes: report.hosts,
         failures: report.failures,
     })
 }

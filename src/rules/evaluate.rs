@@ -1,6 +1,6 @@
 //! A rule's rows as alerts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use datafusion::scalar::ScalarValue;
@@ -18,8 +18,8 @@ use crate::time::Time;
 const MOST_ALERTS: usize = 100_000;
 
 pub struct Findings {
-    /// The keys of all that hold, new or not.
-    pub keys: HashSet<String>,
+    /// The series of each key that holds, new or not.
+    pub keys: HashMap<String, String>,
     pub news: Vec<Alert>,
 }
 
@@ -43,10 +43,10 @@ impl Rule {
             "its query must return a text column `key`, which says when an alert is new"
         );
         let found = answer.collect_at_most(MOST_ALERTS)?;
-        let (mut keys, mut news) = (HashSet::new(), Vec::new());
+        let (mut keys, mut news) = (HashMap::new(), Vec::new());
         for row in found.rows::<Value>()? {
             let alert = self.without_text(&row, as_of)?;
-            if keys.insert(alert.key.clone()) && is_news(&alert)? {
+            if keys.insert(alert.key.clone(), alert.series.clone()).is_none() && is_news(&alert)? {
                 news.push((alert, row));
             }
         }

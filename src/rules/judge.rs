@@ -29,10 +29,14 @@ pub fn judge(rules: &Rules, reader: &Reader<'_>, history: &State, config: &Confi
         active.insert(name);
         // An open alert of a higher level may be about to resolve, so without `once` only the key counts here.
         let own = || open.iter().filter(|old| old.alert.rule == name);
-        let open_keys: HashSet<&str> = own().map(|old| old.alert.key.as_str()).collect();
+        let open_keys: HashSet<_> = own().map(|old| (&old.alert.key, &old.alert.series)).collect();
         let evaluated = rule.and_then(|rule| {
             let is_news = |alert: &Alert| {
-                if rule.once { history.is_news(alert, true) } else { Ok(!open_keys.contains(alert.key.as_str())) }
+                if rule.once {
+                    history.is_news(alert, true)
+                } else {
+                    Ok(!open_keys.contains(&(&alert.key, &alert.series)))
+                }
             };
             Ok((rule, rule.evaluate(reader, as_of, is_news)?))
         });
@@ -46,7 +50,9 @@ pub fn judge(rules: &Rules, reader: &Reader<'_>, history: &State, config: &Confi
         let replaced: HashSet<&str> = news.iter().map(|alert| alert.series.as_str()).collect();
         history.transaction(|| {
             // A clock that is set back does not make later alerts untrue.
-            for old in own().filter(|old| !keys.contains(&old.alert.key) && old.alert.raised_at <= as_of) {
+            for old in
+                own().filter(|old| keys.get(&old.alert.key) != Some(&old.alert.series) && old.alert.raised_at <= as_of)
+            {
                 resolve(old, rule.announce_resolution && !replaced.contains(old.alert.series.as_str()))?;
             }
             for alert in &news {

@@ -12,7 +12,7 @@ use crate::time::Time;
 #[derive(Clone, Debug)]
 pub struct Alert {
     pub rule: String,
-    /// While an alert is open, its key is not raised again.
+    /// While an alert is open, its key is not raised again in its series.
     pub key: String,
     /// What it is about. A silence covers the whole series, and within it a level is not raised after a higher one.
     pub series: String,
@@ -75,7 +75,7 @@ pub(super) fn recorded_from(row: &Row<'_>) -> rusqlite::Result<Recorded> {
 impl State {
     /// Whether raising it would say something new. With `once`, resolved alerts count as said.
     pub fn is_news(&self, alert: &Alert, once: bool) -> Result<bool> {
-        let sql = "select not exists (select 1 from alerts where rule = ?1 and key = ?2 and (?5 or resolved_at is null))
+        let sql = "select not exists (select 1 from alerts where rule = ?1 and key = ?2 and series = ?3 and (?5 or resolved_at is null))
             and not exists (select 1 from alerts where rule = ?1 and series = ?3 and level > ?4 and (?5 or resolved_at is null))";
         Ok(self.0.query_row(sql, params![alert.rule, alert.key, alert.series, alert.level, once], |row| row.get(0))?)
     }

@@ -29,6 +29,8 @@ pub enum Outcome {
     Accepted,
     /// Worth another try in the next run.
     Failed(String),
+    /// Likewise, but the channel can still take other messages.
+    Deferred(String),
     /// Refused for good.
     Dead(String),
     /// There is nothing left to say.
@@ -78,7 +80,7 @@ impl State {
         let (status, error) = match outcome {
             Outcome::Sent => ("sent", None),
             Outcome::Accepted => ("accepted", None),
-            Outcome::Failed(error) => ("pending", Some(error)),
+            Outcome::Failed(error) | Outcome::Deferred(error) => ("pending", Some(error)),
             Outcome::Dead(error) => ("dead", Some(error)),
             Outcome::Skipped => ("skipped", None),
         };
@@ -92,7 +94,7 @@ impl State {
         })
     }
 
-    pub(super) fn queue(&self, alert_id: i64, Address { channel, recipient, announces_stop }: &Address) -> Result<()> {
+    pub fn queue(&self, alert_id: i64, Address { channel, recipient, announces_stop }: &Address) -> Result<()> {
         let sql = "insert into outbox (alert_id, channel, recipient, announces_stop) values (?, ?, ?, ?)";
         self.0.execute(sql, params![alert_id, channel, recipient, announces_stop])?;
         Ok(())

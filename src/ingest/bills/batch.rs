@@ -205,7 +205,8 @@ impl Row for BatchRow<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "a call costs more than the usual case does")]
     fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
         match &self.columns[column] {
             Column::Float(numbers) if numbers.is_valid(self.at) => {
@@ -217,7 +218,8 @@ impl Row for BatchRow<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    #[expect(clippy::inline_always, reason = "likewise")]
     fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
         let Column::Seconds(moments) = &self.columns[column] else { return parser.time(&self.text(column)) };
         let Some(seconds) = seconds_at(moments, self.at) else { return Ok(None) };

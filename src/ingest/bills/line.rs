@@ -23,6 +23,10 @@ impl Filled {
         self.0 >> amount as u32 & 1 == 1
     }
 
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
     pub fn has_any(self, wanted: Self) -> bool {
         self.0 & wanted.0 != 0
     }

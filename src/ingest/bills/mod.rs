@@ -12,6 +12,7 @@ mod part;
 pub(super) mod reduce;
 pub(super) mod source;
 mod subject;
+mod sums;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -10,17 +10,16 @@ use super::columns::{Amount, Layout, Word};
 use super::line::{Filled, Line};
 use super::part::{BillKey, Entry, Part};
 use super::subject::Subject;
+use super::sums::{Alike, Sums};
 use crate::catalog::Catalog;
 use crate::ingest::store::Object;
 use crate::lake::Lake;
-use crate::money::Money;
 use crate::resources;
 use crate::state::BillPart;
 use crate::time::{DAY, Time};
 
-/// About what one takes in memory, without a sum's amounts.
+/// About what one takes in memory.
 const SUBJECT_BYTES: usize = 2500;
-const SUM_BYTES: usize = 128;
 /// Each has open files.
 const MOST_PARTS: usize = 200;
 const NOT_COSTS: Filled = Filled::of(&[Amount::Usage, Amount::List]);
@@ -35,23 +34,6 @@ struct Known {
     latest: Option<(Time, usize)>,
 }
 
-/// Lines are summed only with those that fill the same amounts, since SQL takes a net figure where there is one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Alike {
-    subject: SubjectNumber,
-    part: usize,
-    day: Time,
-    filled: Filled,
-}
-
-struct Sum {
-    count: i64,
-    start: Time,
-    end: Time,
-    /// Its place in `Reducer::amounts`.
-    amounts: std::ops::Range<usize>,
-}
-
 pub struct Reducer<'a> {
     lake: &'a Lake,
     catalog: &'a Catalog,
@@ -61,8 +43,7 @@ pub struct Reducer<'a> {
     line: Line,
     subject_numbers: HashMap<Vec<u8>, SubjectNumber>,
     subjects: Vec<Known>,
-    sums: HashMap<Alike, Sum>,
-    amounts: Vec<Money>,
+    sums: Sums,
     most_bytes: usize,
     parts: Vec<Part>,
 }
@@ -77,8 +58,7 @@ impl<'a> Reducer<'a> {
             line: Line::default(),
             subject_numbers: HashMap::default(),
             subjects: Vec::new(),
-            sums: HashMap::default(),
-            amounts: Vec::new(),
+            sums: Sums::default(),
             most_bytes: resources::bytes_for_each_reader(),
             parts: Vec::new(),
         }
@@ -121,33 +101,25 @@ impl<'a> Reducer<'a> {
         if !subject.can_be_summed || end > day + DAY {
             return self.parts[part].write(subject, &Entry { count: 1, start, end, filled, amounts: &line.amounts });
         }
-        let sum = self.sums.entry(Alike { subject: number, part, day, filled }).or_insert_with(|| {
-            let amounts = self.amounts.len()..self.amounts.len() + line.amounts.len();
-            self.amounts.resize(amounts.end, Money::ZERO);
-            Sum { count: 0, start, end, amounts }
-        });
-        (sum.count, sum.start, sum.end) = (sum.count + 1, sum.start.min(start), sum.end.max(end));
-        for (total, amount) in self.amounts[sum.amounts.clone()].iter_mut().zip(&line.amounts) {
-            *total += *amount;
-        }
-        Ok(())
+        let alike = Alike {
+            subject: number.0.try_into()?,
+            part: part.try_into()?,
+            day: (day.seconds() / DAY).try_into()?,
+            filled,
+        };
+        self.sums.add(alike, line)
     }
 
     /// Whether it is time to flush. The SQL adds partial sums together.
     pub fn is_full(&self) -> bool {
-        self.subjects.len() * SUBJECT_BYTES + self.sums.len() * SUM_BYTES + size_of_val(&self.amounts[..])
-            > self.most_bytes
+        self.subjects.len() * SUBJECT_BYTES + self.sums.bytes() > self.most_bytes
     }
 
     /// Writes the sums out, and forgets the subjects. Also needed between two texts, whose columns may differ.
     pub fn flush(&mut self) -> Result<()> {
-        let mut sums: Vec<_> = self.sums.drain().collect();
-        sums.sort_unstable_by_key(|(alike, _)| *alike);
-        for (alike, Sum { count, start, end, amounts }) in sums {
-            let entry = Entry { count, start, end, filled: alike.filled, amounts: &self.amounts[amounts] };
-            self.parts[alike.part].write(&self.subjects[alike.subject.0].subject, &entry)?;
-        }
-        self.amounts.clear();
+        self.sums.drain(|alike, entry| {
+            self.parts[usize::from(alike.part)].write(&self.subjects[alike.subject as usize].subject, entry)
+        })?;
         self.subjects.clear();
         self.subject_numbers.clear();
         Ok(())

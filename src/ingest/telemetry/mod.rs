@@ -82,7 +82,7 @@ pub(super) fn ingest(ingest: &Ingest<'_>, report: &mut Report) -> Result<()> {
         let seen = samples.newest.take().max(known.get(&name).copied().flatten());
         newest.insert(name, seen);
     }
-    report.zoneless_hosts = std::mem::take(&mut samples.zoneless_hosts);
+    report.hosts = std::mem::take(&mut samples.hosts);
     let partitions = days::store(ingest.lake, &ingest.state.files()?, &samples, &misread)?;
     ingest.state.transaction(|| {
         partitions.iter().try_for_each(|partition| ingest.state.replace_files(partition))?;

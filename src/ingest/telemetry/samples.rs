@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::labels::{Labels, SLURM_CLUSTER};
 use super::metrics::{ACCELERATOR_RESOURCES, Kind, Metric, POD_REQUESTS};
-use crate::ingest::Window;
+use crate::ingest::{HostNotes, Window};
 use crate::lake::datasets::SAMPLES;
 use crate::lake::{Cell, Cells, Lake, Rows, write_scratch};
 use crate::state::Skipped;
@@ -132,7 +132,7 @@ pub struct Samples {
     pub(super) window: Option<Window>,
     /// The latest reading of a GPU.
     pub(super) newest: Option<Time>,
-    pub(super) zoneless_hosts: BTreeSet<String>,
+    pub(super) hosts: HostNotes,
 }
 
 impl Samples {
@@ -144,7 +144,8 @@ impl Samples {
         self.spilled.extend(other.spilled);
         self.folders.extend(other.folders);
         self.newest = self.newest.max(other.newest);
-        self.zoneless_hosts.extend(other.zoneless_hosts);
+        self.hosts.zoneless.extend(other.hosts.zoneless);
+        self.hosts.in_kubernetes.extend(other.hosts.in_kubernetes);
         self.spill_if_full(lake)
     }
 
@@ -203,10 +204,15 @@ pub struct Track {
 
 impl Sink<'_> {
     /// `None` for a series that says nothing about GPUs.
-    pub fn track(&self, metric: &'static Metric, mut labels: Labels) -> Option<Track> {
+    pub fn track(&mut self, metric: &'static Metric, mut labels: Labels) -> Option<Track> {
         static ACCELERATOR: LazyLock<Option<Regex>> =
             LazyLock::new(|| Regex::new(&format!("^(?:{ACCELERATOR_RESOURCES})$")).ok());
         labels.0.retain(|name, value| name != "__name__" && !value.is_empty());
+        // Even the exporter's own pod shows that the host is a node.
+        if metric.kind == Kind::Kube || labels.pod().is_some() {
+            let named = labels.first(&["exported_node", "node", "kubernetes_node", "Hostname"]).map(str::to_lowercase);
+            self.samples.hosts.in_kubernetes.extend(named.into_iter().chain(labels.machine()));
+        }
         if metric.name == POD_REQUESTS && !ACCELERATOR.as_ref()?.is_match(labels.first(&["resource"])?) {
             return None;
         }

@@ -146,7 +146,7 @@ impl Log {
         let labels =
             || Labels::of([("Hostname", self.host.as_str()), ("UUID", gpu[0]), ("gpu", gpu[1]), ("modelName", gpu[2])]);
         let track = self.tracks.entry((metric.name, gpu.join("\n"))).or_insert_with(|| {
-            sink.samples.zoneless_hosts.extend(self.dates.zone.is_none().then(|| self.host.to_lowercase()));
+            sink.samples.hosts.zoneless.extend(self.dates.zone.is_none().then(|| self.host.to_lowercase()));
             sink.track(metric, labels())
         });
         track.iter().try_for_each(|track| sink.add(track, time, number))

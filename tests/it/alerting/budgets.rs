@@ -210,3 +210,11 @@ fn budgets_are_for_teams_projects_or_the_company_and_can_differ_by_month() {
         .exits(2)
         .says("two budgets");
 }
+
+#[test]
+fn a_raised_budget_has_its_levels_anew() {
+    let mut project = Project::new(BUDGET);
+    project.bill(&[spend("research", "a", 110.0)]).run();
+    project.settings(&BUDGET.replace("100", "200")).bill(&[spend("research", "a", 250.0)]).run();
+    project.expect("select cost, resolved_at is null as is_open from alerts", &["110 false", "250 true"]);
+}

@@ -133,7 +133,7 @@ fn a_thousand_findings_are_one_digest_and_one_resolution() {
     let listed = slack[0]["blocks"][1]["text"]["text"].as_str().unwrap();
     assert!(
         listed.contains("- [critical] r1000 cost $100.00\n- [warning] r999 cost $99.90")
-            && listed.ends_with("and 985 more"),
+            && listed.contains("and 985 more"),
         "{listed}"
     );
 

@@ -164,3 +164,14 @@ fn a_silence_holds_later_levels_back_until_its_date() {
     project.run();
     assert_eq!(texts(&mock).len(), 1);
 }
+
+#[test]
+fn one_refused_address_does_not_keep_a_mail_from_the_others() {
+    let (url, mails) = mail_server(vec![550, 250, 550, 250]);
+    let mail = format!(
+        "[channels.x]\nkind = 'email'\nsmtp = '{url}'\nfrom = 'a@example.com'\nto = ['lead@example.com', 'left@example.com']"
+    );
+    let mut project = with_each_run(&format!("{mail}\n[alerts]\nnotify = ['x']"));
+    project.bill(&[spend("research", "a", 5.0)]).try_run().exits(4).says("left@example.com").says("reached 1 of 2");
+    assert_eq!(mails.try_iter().map(|mail| mail.contains("To: lead@example.com")).collect::<Vec<_>>(), [true]);
+}

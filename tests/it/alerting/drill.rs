@@ -10,7 +10,7 @@ fn a_drill_goes_through_the_real_routes_and_leaves_the_history_alone() {
         [channel("chat", "slack", &slack), channel("pager", "pagerduty", &pager), channel("gone", "slack", &gone)]
             .concat();
     let teams = "[teams.research]\ngpu_budget = 100\nnotify = 'chat'\n[teams.vision]\ngpu_budget = 50\nnotify = 'gone'\n\
-        [teams.serving]\ngpu_budget = 50\n[teams.interns]\n[[routes]]\nteams = 'research'\nmin_severity = 'critical'\nnotify = 'pager'";
+        [teams.serving]\ngpu_budget = 50\n[teams.interns]\n[[budgets]]\nteam = 'interns'\nmonth = '2025-11'\namount = 5\n[[routes]]\nteams = 'research'\nmin_severity = 'critical'\nnotify = 'pager'";
     let mut project = Project::new(&format!("{channels}{teams}"));
     project.bill(&[spend("research", "a", 1.0)]).run();
     let history = project.rows("select * from alerts");

@@ -137,23 +137,33 @@ fn each_precaution_alone_leaves_an_instance_running() {
         ("i-four", ("g5.xlarge", "g5.12xlarge".to_owned()), "only 1 of its 4 GPUs"),
         ("i-novel", ("g5.xlarge", "g99.xlarge".to_owned()), "number of GPUs"),
         ("i-pods", ("", String::new()), "cluster's node"),
+        ("i-cpu-job", ("", String::new()), "cluster's node"),
+        ("i-kube", ("", String::new()), "cluster's node"),
         ("i-mapped", ("", String::new()), "node name"),
         ("i-0123456789abcdef0", ("", String::new()), "time zone"),
         ("i-silent", ("", String::new()), "no telemetry"),
     ];
     let now = chrono::Utc::now().timestamp();
-    let mut series: Vec<Series> = cases[..16].iter().map(|(id, ..)| idle_for_three_hours(id)).collect();
+    let mut series: Vec<Series> = cases[..18].iter().map(|(id, ..)| idle_for_three_hours(id)).collect();
     series.push(Series::gpu("host-pods", 0).label("instance_id", "i-pods").pod("ml", "gone").span(
         now - 5 * HOUR,
         now - 4 * HOUR,
         90,
     ));
+    series.push(
+        Series::new("kube_node_info").label("node", "k").label("provider_id", "aws:///us-east-1a/i-kube").span(
+            now - HOUR,
+            now,
+            1,
+        ),
+    );
     series.push(idle_for_three_hours("i-mapped").label("instance_id", ""));
     let mut fleet =
         Fleet::new(PERMIT, cases.iter().map(|(id, (old, new), _)| instance(id, &[(old, new)])).collect(), &series);
     let log: String =
         (-180..60).map(|minutes| spelled(now + minutes * 60, "%Y/%m/%d %H:%M:%S.000, 0, 0 %%\n")).collect();
     fleet.project.input("metrics/i-0123456789abcdef0.csv", format!("timestamp, index, utilization.gpu [%]\n{log}"));
+    fleet.project.jobs(&[Job::new("1", "host-cpu-job", 0).span(now - HOUR, now)]);
     fleet.project.input("nodes/map.csv", "node,instance_id,start,end\nhost-mapped,i-mapped,,\n");
 
     fleet.idle(&[]).exits(0);
@@ -212,9 +222,33 @@ fn a_snooze_and_a_source_that_fails_each_hold_a_stop_back() {
         .remove("metrics/cut.json")
         .command(&["alerts", "silence", "idle/i-a", "--until", "2099-01-01", "--reason", "lunch"])
         .exits(0);
-    fleet.idle(&[]).exits(0).says("snoozed");
-    // After a snooze the owner is warned anew.
-    fleet.project.command(&["alerts", "unsilence", "idle/i-a"]).exits(0);
+    fleet.idle(&["--dry-run"]).exits(0).says("snoozed");
+    // After a snooze the owner is warned anew, even if no round ran during it.
+    let database = rusqlite::Connection::open(fleet.project.path("data/gpuledger.db")).unwrap();
+    database
+        .execute_batch("update alerts set raised_at = raised_at - 600; update silences set until = recorded_at")
+        .unwrap();
     fleet.idle(&[]).exits(0).says("waits for its warning");
     assert!(fleet.stop_requests().is_empty());
+
+    // Silencing word of a stop also prevents the next one.
+    database.execute("insert into silences values (9, 'idle-stop/i-a', 4000000000, 'leave it', 0)", []).unwrap();
+    fleet.wait(60).idle(&[]).exits(0).says("snoozed");
+    assert!(fleet.stop_requests().is_empty());
+}
+
+#[test]
+fn new_settings_do_not_shorten_the_time_that_a_warning_promised() {
+    let mut fleet = Fleet::new(
+        &format!("[idle]\nstop_minutes = 160\n{PERMIT}"),
+        vec![instance("i-a", &[])],
+        &[idle_for_three_hours("i-a")],
+    );
+    fleet.idle(&[]).exits(0);
+    let settings = std::fs::read_to_string(fleet.project.path("gpuledger.toml")).unwrap();
+    fleet.project.write("gpuledger.toml", settings.replace("stop_minutes = 160", ""));
+    fleet.wait(95).idle(&[]).exits(0);
+    assert!(fleet.stop_requests().is_empty());
+    fleet.wait(5).idle(&[]).exits(0);
+    assert_eq!(fleet.stop_requests(), ["i-a"]);
 }

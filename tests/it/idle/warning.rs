@@ -47,6 +47,8 @@ fn only_an_hour_of_samples_from_every_gpu_is_a_warning() {
         Series::gpu("sentinel", 0).hours(6, 12, 2_147_483_632),
         idle_since("disputed", 0, 7.0),
         engine("disputed").hours(6, 12, 0.9),
+        Series::gpu("restarted", 0).label("UUID", "GPU-old").hours(1, 3, 90),
+        Series::gpu("restarted", 0).hours(9, 12, 0),
         Series::gpu("later-busy", 0).hours(10, 12, 0).hours(12.01, 13, 90),
     ];
     let expected = [
@@ -57,6 +59,7 @@ fn only_an_hour_of_samples_from_every_gpu_is_a_warning() {
         "later-busy 120 warn",
         "one-silent - none",
         "recent 50 none",
+        "restarted 180 warn",
         "stale - none",
     ];
     assert_eq!(found(&watching("", &series), &["node", "idle_minutes", "action"]), expected);
@@ -151,7 +154,7 @@ fn an_exemption_needs_a_justification_and_ends_with_its_date() {
         ("i-bare", "true", ""),
         ("i-today", "benchmark", "2026-02-10"),
         ("i-over", "benchmark", "2026-02-09"),
-        ("i-typo", "benchmark", "soon"),
+        ("i-typo", "benchmark", "26-03-01"),
     ];
     let mut project = watching("", &tags.map(|(id, ..)| idle_since(id, 0, 10.0)));
     project
@@ -166,6 +169,7 @@ fn an_exemption_needs_a_justification_and_ends_with_its_date() {
     let row = listed.split("Exemptions:").nth(1).unwrap().lines().find(|line| line.starts_with("i-demo")).unwrap();
     assert_eq!(row.split_whitespace().collect::<Vec<_>>(), ["i-demo", "$4.00", "$48.00", "customer", "demo"]);
     project.expect("select count(*) from alerts where message like '%It is not exempt%'", &["3"]);
+    project.expect("select name from alerts where message like '%is not a date%'", &["idle/i-typo"]);
 }
 
 #[test]
@@ -211,4 +215,23 @@ fn a_source_that_cannot_be_read_resolves_nothing() {
         .command(&["idle"])
         .exits(2)
         .says("names no instances");
+}
+
+#[test]
+fn a_full_mailbox_holds_up_nobody_else_and_a_refused_owner_leaves_it_to_the_team() {
+    // Ada has left, Bob's mailbox stays full through four tries, and Zed's works.
+    let ((team, channel), (smtp, mails)) = (slack("research"), mail_server(vec![452, 452, 452, 452, 550]));
+    let mail =
+        format!("[channels.mail]\nkind = 'email'\nsmtp = '{smtp}'\nfrom = 'a@example.com'\nto = 'all@example.com'\n");
+    let people = ["ada", "bob", "zed"];
+    let addresses = people.map(|name| format!("{name} = '{name}@example.com'\n")).concat();
+    let settings = format!("{channel}{mail}[teams.research]\nnotify = 'research'\n[people]\n{addresses}");
+    let mut project = watching(&settings, &people.map(|name| idle_since(&format!("i-{name}"), 0, 10.0)));
+    project
+        .bill(&people.map(|name| Line::gpu(&format!("i-{name}"), 1).tag("Team", "research").tag("Owner", name)))
+        .run();
+    project.command(&["idle"]).exits(4);
+    assert_eq!(mails.try_iter().map(|mail| mail.contains("To: zed@")).collect::<Vec<_>>(), [true]);
+    project.command(&["idle"]).exits(0);
+    assert_eq!(messages(&team).iter().map(|message| message.starts_with("i-ada")).collect::<Vec<_>>(), [true]);
 }
