@@ -54,7 +54,7 @@ pub fn bytes_for_models() -> usize {
     memory_bytes() / 4
 }
 
-/// How many slots one query divides among their holders.
-pub fn slots_at_once() -> usize {
+/// About how many rows a model that is computed in slices takes at a time.
+pub fn rows_at_once() -> usize {
     bytes_for_a_query() / 2048
 }

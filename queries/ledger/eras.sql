@@ -10,7 +10,7 @@ with edges as (
     union select 0
 )
 
-select p.period_start, max(e.edge) as era
-from (select distinct period_start from line_parts) p
+select p.period_start, p.parts, max(e.edge) as era
+from (select period_start, count(*) as parts from line_parts group by 1) p
 join edges e on e.edge <= p.period_start
-group by p.period_start
+group by 1, 2

@@ -9,7 +9,7 @@ with slots as (
 ),
 
 numbered as (
-    select day, sum(sum(count)) over (order by day) / max(slots_at_once) as slice from slots cross join limits group by day
+    select day, sum(sum(count)) over (order by day) / max(rows_at_once) as slice from slots cross join limits group by day
 )
 
-select min(day) as slice_start, max(day) + 86400 as slice_end from numbered group by slice
+select min(day) as slice_start, max(day) + 86400 as slice_end from numbered group by slice order by 1

@@ -207,8 +207,8 @@ pub fn compute(
     let mut recomputation = Rows::of("recorded_at int, cause text")?;
     recomputation.push(row![now, &previous.map(|previous| fingerprint.changes_since(previous))])?;
     inputs.rows("recomputation", recomputation.finish()?)?;
-    let mut limits = Rows::of("slots_at_once int")?;
-    limits.push(row![i64::try_from(resources::slots_at_once())?])?;
+    let mut limits = Rows::of("rows_at_once int")?;
+    limits.push(row![i64::try_from(resources::rows_at_once())?])?;
     inputs.rows("limits", limits.finish()?)?;
     inputs.published_as("previous_months", "months", &published.of("months", &period))?;
     inputs.dataset_as("previous_team_days", &datasets::TEAM_DAYS, &published.of(datasets::TEAM_DAYS.name, &period))?;

@@ -1,6 +1,7 @@
 //! A batch of a Parquet bill as rows. Text stays in its dictionaries, so that a row's subject is known by a few numbers.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -83,6 +84,38 @@ impl Column {
         })
     }
 
+    /// Adds each row's codes to its signature.
+    fn sign(&self, signatures: &mut [u128], factors: &mut Vec<u128>) {
+        // No code gives 0, so a map cannot pass for a shorter one.
+        let term = |code: i32, factor: u128| factor.wrapping_mul(code.wrapping_sub(NULL - 1).cast_unsigned().into());
+        let longest = if let Self::Map(offsets, ..) = self { offsets.lengths().max().unwrap_or(0) } else { 1 };
+        factors.resize_with(factors.len().max(2 * longest), || fastrand::u128(..));
+        match self {
+            Self::Text(texts) => {
+                for (signature, code) in signatures.iter_mut().zip(&texts.codes) {
+                    *signature = signature.wrapping_add(term(*code, factors[0]));
+                }
+            }
+            Self::Map(offsets, keys, values) => {
+                for (at, signature) in signatures.iter_mut().enumerate() {
+                    let pairs = keys.codes[entries(offsets, at)].iter().zip(&values.codes[entries(offsets, at)]);
+                    for ((key, value), [of_key, of_value]) in pairs.zip(factors.as_chunks().0) {
+                        *signature = signature.wrapping_add(term(*key, *of_key)).wrapping_add(term(*value, *of_value));
+                    }
+                }
+            }
+            Self::Seconds(moments) => {
+                for (at, signature) in signatures.iter_mut().enumerate() {
+                    let seconds = seconds_at(moments, at).unwrap_or(i64::MIN);
+                    #[expect(clippy::cast_possible_truncation, reason = "the number's two halves")]
+                    let (low, high) = (seconds as i32, (seconds >> 32) as i32);
+                    *signature = signature.wrapping_add(term(low, factors[0])).wrapping_add(term(high, factors[1]));
+                }
+            }
+            Self::Empty | Self::Float(_) => {}
+        }
+    }
+
     /// Whether a code means in this column what it does in the other.
     fn is_coded_like(&self, other: &Self) -> bool {
         let same = |a: &Texts, b: &Texts| a.dictionary.to_data().ptr_eq(&b.dictionary.to_data());
@@ -101,16 +134,18 @@ impl Column {
 #[derive(Default)]
 pub struct Batch {
     columns: Vec<Column>,
-    /// The columns that tell the batch's subjects apart.
-    telling: Vec<usize>,
-    codes: Vec<i32>,
-    subjects: HashMap<Vec<i32>, SubjectNumber>,
+    /// For each row, the sum of its subject's codes, each times a random factor of its own. Two rows whose codes differ
+    /// have the same sum with a chance below 2⁻⁹⁶, and summing is much faster than comparing.
+    signatures: Vec<u128>,
+    /// For each column, as many as its longest cell has had codes.
+    factors: Vec<Vec<u128>>,
+    subjects: HashMap<u128, SubjectNumber>,
 }
 
 impl Batch {
     /// `places` says where in the file each of the batch's columns is.
     pub fn load(&mut self, batch: &RecordBatch, places: &[usize], layout: &Layout) -> Result<()> {
-        let of_subject: Vec<usize> = layout.subject_columns().collect();
+        let of_subject: BTreeSet<usize> = layout.subject_columns().collect();
         let mut columns: Vec<Column> = layout.names.iter().map(|_| Column::Empty).collect();
         for (&at, array) in places.iter().zip(batch.columns()) {
             columns[at] = Column::new(array, of_subject.contains(&at)).with_context(|| layout.names[at].clone())?;
@@ -118,7 +153,12 @@ impl Batch {
         if !of_subject.iter().all(|&at| self.columns.get(at).is_some_and(|old| old.is_coded_like(&columns[at]))) {
             self.forget_subjects();
         }
-        self.telling = of_subject.into_iter().filter(|&at| !matches!(columns[at], Column::Empty)).collect();
+        self.signatures.clear();
+        self.signatures.resize(batch.num_rows(), 0);
+        self.factors.resize(columns.len(), Vec::new());
+        for at in of_subject {
+            columns[at].sign(&mut self.signatures, &mut self.factors[at]);
+        }
         self.columns = columns;
         Ok(())
     }
@@ -137,28 +177,11 @@ impl Batch {
         at: usize,
         find: impl FnOnce(&BatchRow<'_>) -> Result<SubjectNumber>,
     ) -> Result<SubjectNumber> {
-        self.codes.clear();
-        for &column in &self.telling {
-            match &self.columns[column] {
-                Column::Text(texts) => self.codes.push(texts.codes[at]),
-                Column::Map(offsets, keys, values) => {
-                    self.codes.push(offsets[at + 1] - offsets[at]);
-                    let pairs = keys.codes[entries(offsets, at)].iter().zip(&values.codes[entries(offsets, at)]);
-                    self.codes.extend(pairs.flat_map(|(key, value)| [*key, *value]));
-                }
-                #[expect(clippy::cast_possible_truncation, reason = "the number's two halves")]
-                Column::Seconds(moments) => {
-                    let seconds = seconds_at(moments, at).unwrap_or(i64::MIN);
-                    self.codes.extend([seconds as i32, (seconds >> 32) as i32]);
-                }
-                Column::Empty | Column::Float(_) => {}
-            }
-        }
-        if let Some(&number) = self.subjects.get(&self.codes) {
+        if let Some(&number) = self.subjects.get(&self.signatures[at]) {
             return Ok(number);
         }
         let number = find(&self.row(at))?;
-        self.subjects.insert(self.codes.clone(), number);
+        self.subjects.insert(self.signatures[at], number);
         Ok(number)
     }
 }

@@ -55,6 +55,7 @@ impl Default for Line {
 }
 
 impl Line {
+    #[inline]
     pub fn read(&mut self, row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<()> {
         let mut moments = [None; Moment::ALL.len()];
         for &(moment, column) in &layout.moments {

@@ -22,7 +22,7 @@ use crate::dates::DateStyle;
 use crate::ingest::store::{Object, Store};
 use crate::text::column_key;
 
-const BATCH_ROWS: usize = 8192;
+const BATCH_ROWS: usize = 4096;
 /// Two columns this close together are fetched in one request.
 const GAP_BYTES: u64 = 32 << 10;
 const DAMAGED: &str = "the Parquet file is cut short or damaged; fetch it again";

@@ -1,6 +1,6 @@
 //! Running sums of the lines that are alike, by day.
 
-use std::collections::hash_map::Entry::{Occupied, Vacant};
+use std::ops::Range;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -24,92 +24,87 @@ pub struct Alike {
     pub filled: Filled,
 }
 
-/// Where a sum's span and its first amount are.
 #[derive(Clone, Copy)]
-struct Place {
-    span: u32,
-    amounts: u32,
-}
-
-#[derive(Clone, Copy)]
-struct Span {
+struct Sum {
+    alike: Alike,
+    /// Where its amounts start.
+    first: u32,
     count: i64,
     start: Time,
     end: Time,
 }
 
+impl Sum {
+    fn amounts(&self) -> Range<usize> {
+        self.first as usize..self.first as usize + self.alike.filled.count()
+    }
+}
+
 #[derive(Default)]
 pub struct Sums {
-    places: HashMap<Alike, Place>,
-    spans: Vec<Span>,
+    sums: Vec<Sum>,
     amounts: Vec<Money>,
-    waiting: Vec<(Alike, Span)>,
+    places: HashMap<Alike, u32>,
+    /// For each subject and day of the month, the place that it last had. That is nearly always the one that it needs.
+    guesses: Vec<[u32; 32]>,
+    waiting: Vec<Sum>,
     waiting_amounts: Vec<Money>,
-    waiting_places: Vec<Place>,
 }
 
 impl Sums {
     #[inline]
     pub fn add(&mut self, alike: Alike, line: &Line) -> Result<()> {
-        self.waiting.push((alike, Span { count: 1, start: line.start, end: line.end }));
+        self.waiting.push(Sum { alike, first: 0, count: 1, start: line.start, end: line.end });
         self.waiting_amounts.extend_from_slice(&line.amounts);
         if self.waiting.len() < LINES_AT_ONCE { Ok(()) } else { self.settle() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.places.capacity() * size_of::<(Alike, Place)>()
-            + size_of_val(&self.spans[..])
-            + size_of_val(&self.amounts[..])
+        let places = self.places.capacity() * size_of::<(Alike, u32)>();
+        places + size_of_val(&self.sums[..]) + size_of_val(&self.amounts[..]) + size_of_val(&self.guesses[..])
     }
 
     /// Hands over every sum, in a fixed order, and starts again.
     pub fn drain(&mut self, mut each: impl FnMut(Alike, &Entry<'_>) -> Result<()>) -> Result<()> {
         self.settle()?;
-        let mut places: Vec<_> = std::mem::take(&mut self.places).into_iter().collect();
-        places.sort_unstable_by_key(|(alike, _)| *alike);
-        for (alike, place) in places {
-            let Span { count, start, end } = self.spans[place.span as usize];
-            let amounts = &self.amounts[place.amounts as usize..][..alike.filled.count()];
-            each(alike, &Entry { count, start, end, filled: alike.filled, amounts })?;
-        }
-        self.spans.clear();
-        self.amounts.clear();
-        Ok(())
+        let Self { mut sums, amounts, .. } = std::mem::take(self);
+        sums.sort_unstable_by_key(|sum| sum.alike);
+        sums.iter().try_for_each(|sum @ &Sum { alike, count, start, end, .. }| {
+            each(alike, &Entry { count, start, end, filled: alike.filled, amounts: &amounts[sum.amounts()] })
+        })
     }
 
     fn settle(&mut self) -> Result<()> {
-        for (alike, span) in &self.waiting {
-            self.waiting_places.push(match self.places.entry(*alike) {
-                Occupied(known) => *known.get(),
-                Vacant(new) => {
-                    let place = Place { span: self.spans.len().try_into()?, amounts: self.amounts.len().try_into()? };
-                    self.spans.push(Span { count: 0, ..*span });
-                    self.amounts.resize(self.amounts.len() + alike.filled.count(), Money::ZERO);
-                    *new.insert(place)
-                }
-            });
-        }
-        // Reading one value of each cache line first, in a loop this short, fetches many at once.
-        let mut fetched = 0;
-        for ((alike, _), place) in self.waiting.iter().zip(&self.waiting_places) {
-            let amounts = &self.amounts[place.amounts as usize..][..alike.filled.count()];
-            fetched ^= amounts
-                .iter()
-                .step_by(3)
-                .fold(self.spans[place.span as usize].count.into(), |bits: i128, amount| bits ^ amount.units());
-        }
-        std::hint::black_box(fetched);
-
+        self.fetch_guesses();
         let mut added = self.waiting_amounts.drain(..);
-        for ((alike, span), place) in self.waiting.drain(..).zip(self.waiting_places.drain(..)) {
-            let sum = &mut self.spans[place.span as usize];
-            *sum = Span { count: sum.count + 1, start: sum.start.min(span.start), end: sum.end.max(span.end) };
-            for (total, amount) in
-                self.amounts[place.amounts as usize..][..alike.filled.count()].iter_mut().zip(&mut added)
-            {
+        for line in self.waiting.drain(..) {
+            let guess = &mut self.guesses[line.alike.subject as usize][usize::from(line.alike.day % 32)];
+            if self.sums.get(*guess as usize).is_none_or(|sum| sum.alike != line.alike) {
+                let new = self.sums.len().try_into()?;
+                *guess = *self.places.entry(line.alike).or_insert(new);
+                if *guess == new {
+                    let sum = self.sums.push_mut(Sum { first: self.amounts.len().try_into()?, count: 0, ..line });
+                    self.amounts.resize(sum.amounts().end, Money::ZERO);
+                }
+            }
+            let sum = &mut self.sums[*guess as usize];
+            (sum.count, sum.start, sum.end) = (sum.count + 1, sum.start.min(line.start), sum.end.max(line.end));
+            for (total, amount) in self.amounts[sum.amounts()].iter_mut().zip(&mut added) {
                 *total += amount;
             }
         }
         Ok(())
+    }
+
+    /// Reads a value from each cache line that the waiting lines will touch, in loops so short that many are fetched at once.
+    fn fetch_guesses(&mut self) {
+        let subjects = self.waiting.iter().map(|line| line.alike.subject as usize + 1).max().unwrap_or(0);
+        self.guesses.resize(self.guesses.len().max(subjects), [0; 32]);
+        let guessed = |line: &Sum| self.guesses[line.alike.subject as usize][usize::from(line.alike.day % 32)] as usize;
+        let places: Vec<usize> = self.waiting.iter().map(guessed).collect();
+        let starts: Vec<u32> = places.iter().filter_map(|place| Some(self.sums.get(*place)?.first)).collect();
+        let touched =
+            |start: &u32| [0, 4, 7].map(|step| self.amounts.get(*start as usize + step).copied().unwrap_or_default());
+        std::hint::black_box(starts.iter().flat_map(touched).fold(0, |bits, amount| bits ^ amount.units()));
     }
 }

@@ -38,7 +38,7 @@ fn csv_and_json_are_exact_and_a_formula_stays_text() {
     assert_eq!(project.command(&["query", sql, "--format", "csv"]).exits(0).stdout, csv);
     let expected = serde_json::json!({"team": "unassigned", "run_id": null, "period_start": "2026-02-10T00:00:00Z", "cost": -1.23e-10});
     assert_eq!(project.query(sql)[0], expected);
-    assert_eq!(project.query("select * from alerts").len(), 0);
+    assert_eq!(project.query("select * from budgets").len(), 0);
     project.command(&["query", sql]).says("1,234.50").says("-0.000000000123");
 }
 

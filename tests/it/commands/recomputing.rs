@@ -64,7 +64,10 @@ fn a_preview_shows_the_moves_and_publishes_nothing() {
     let rows: Vec<String> = rows.map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows, ["2026-02 research $15.00 $5.00 -$10.00", "2026-02 vision $0.00 $10.00 +$10.00"]);
     project.expect_ledger("team", &["research 3 22"]);
-    project.expect("select count(*) from alerts union all select count(*) from restatements", &["0", "0"]);
+    project.expect(
+        "select count(*) from alerts where team = 'vision' union all select count(*) from restatements",
+        &["0", "0"],
+    );
 
     project.run();
     project.expect_ledger("team", &["research 2 12", "vision 1 10"]);

@@ -148,7 +148,7 @@ fn a_failing_bucket_keeps_its_last_good_data_while_others_publish_and_then_catch
             |request, objects| request.path.ends_with("1.csv.gz").then(|| serve(request, objects).cut()),
             "connection was cut",
         ),
-        (|request, _| request.path.ends_with("2.csv.gz").then(|| error(403, "AccessDenied")), "s3:GetObject"),
+        (|request, _| request.path.ends_with("csv.gz").then(|| error(403, "AccessDenied")), "s3:GetObject"),
     ];
     let bucket = Bucket::new(delivery([1, 2]));
     let mut project = bucket.project();
