@@ -1,18 +1,29 @@
 -- One row is a bill line with its item, what the invoice says, and its amortized, net cost.
 -- view
 
-with lines as (
+-- Each amount is net where the bill gives that.
+with amounts as (
     select
-        i.*,
-        l.* except (item_id),
-        case when i.is_repeat then 0 else coalesce(l.net_unblended_cost, l.unblended_cost, 0) end::decimal(28, 12) as invoiced_cost,
-        coalesce(l.reservation_net_effective_cost, l.reservation_effective_cost) as reservation_cost,
-        coalesce(l.plan_net_effective_cost, l.plan_effective_cost) as plan_cost,
+        item_id, usage_start, usage_end, usage_amount, list_cost, focus_effective_cost, split_usage,
+        reservation_unused_quantity, reservation_count, reservation_hours, plan_total_commitment,
+        coalesce(net_unblended_cost, unblended_cost) as charged_cost,
+        coalesce(reservation_net_effective_cost, reservation_effective_cost) as reservation_cost,
+        coalesce(plan_net_effective_cost, plan_effective_cost) as plan_cost,
+        coalesce(reservation_net_unused_upfront, reservation_unused_upfront) as unused_upfront,
+        coalesce(reservation_net_unused_recurring, reservation_unused_recurring) as unused_recurring,
+        plan_total_commitment - plan_used_commitment as plan_unused,
         -- Unused plan commitment has no net column, so it is scaled as the plan's fee is.
-        (coalesce(l.plan_net_recurring, l.plan_recurring, 0) + coalesce(l.plan_net_upfront, l.plan_upfront, 0))::double
-            / nullif((coalesce(l.plan_recurring, 0) + coalesce(l.plan_upfront, 0))::double, 0) as plan_net_ratio
+        case when plan_total_commitment is not null then
+            (coalesce(plan_net_recurring, plan_recurring, 0) + coalesce(plan_net_upfront, plan_upfront, 0))::double
+                / nullif((coalesce(plan_recurring, 0) + coalesce(plan_upfront, 0))::double, 0)
+        end as plan_net_ratio
+    from bill_lines
+),
+
+lines as (
+    select i.*, l.* except (item_id), coalesce(case when not i.is_repeat then l.charged_cost end, 0::decimal(28, 12)) as invoiced_cost
     from items i
-    join bill_lines l on l.item_id = i.item_id
+    join amounts l on l.item_id = i.item_id
 )
 
 select
@@ -33,7 +44,7 @@ select
     end::double as committed_quantity,
     case
         when line_type = 'RIFee' then reservation_unused_quantity
-        when line_type = 'SavingsPlanRecurringFee' then plan_total_commitment - plan_used_commitment
+        when line_type = 'SavingsPlanRecurringFee' then plan_unused
         when commitment_status = 'unused' then coalesce(focus_effective_cost, invoiced_cost)
         when commitment_status is not null then 0
     end::double as unused_quantity,
@@ -49,21 +60,19 @@ select
         or line_type = 'SavingsPlanCoveredUsage' and plan_cost is null, false) as lacks_amortization,
     invoiced_cost,
     -- A Savings Plan's negations cancel the usage that it covered, so both become 0.
-    case when is_negated then 0 else invoiced_cost end::decimal(28, 12) as billed_cost,
+    case when is_negated then 0::decimal(28, 12) else invoiced_cost end as billed_cost,
     case
-        when kind = 'split' then 0
+        when kind = 'split' then 0::decimal(28, 12)
         when is_focus then coalesce(focus_effective_cost, invoiced_cost)
         when line_type = 'DiscountedUsage' then coalesce(reservation_cost, invoiced_cost)
-        when line_type = 'RIFee' and has_reservation_costs then
-            coalesce(reservation_net_unused_upfront, reservation_unused_upfront, 0)
-            + coalesce(reservation_net_unused_recurring, reservation_unused_recurring, 0)
-        when line_type = 'SavingsPlanCoveredUsage' then coalesce(plan_cost, case when is_negated then 0 else invoiced_cost end)
+        when line_type = 'RIFee' and has_reservation_costs then (coalesce(unused_upfront, 0) + coalesce(unused_recurring, 0))::decimal(28, 12)
+        when line_type = 'SavingsPlanCoveredUsage' then coalesce(plan_cost, case when is_negated then 0::decimal(28, 12) else invoiced_cost end)
         when line_type = 'SavingsPlanRecurringFee' and has_plan_costs then
-            (coalesce(plan_total_commitment - plan_used_commitment, 0)::double * coalesce(plan_net_ratio, 1))::decimal(28, 12)
-        when line_type in ('SavingsPlanNegation', 'SavingsPlanUpfrontFee') then 0
+            (coalesce(plan_unused, 0)::double * coalesce(plan_net_ratio, 1))::decimal(28, 12)
+        when line_type in ('SavingsPlanNegation', 'SavingsPlanUpfrontFee') then 0::decimal(28, 12)
         -- Upfront fees reach cost through the hours that they cover.
-        when capacity_role = 'fee' or line_type = 'Fee' and discount_kind = 'reserved_instance' then 0
+        when capacity_role = 'fee' or line_type = 'Fee' and discount_kind = 'reserved_instance' then 0::decimal(28, 12)
         else invoiced_cost
-    end::decimal(28, 12) as cost,
+    end as cost,
     case when kind not in ('negation', 'split') then list_cost end as list_cost
 from lines

@@ -14,6 +14,7 @@ select
     l.cost,
     l.billed_cost,
     l.list_cost
-from (select row_number() over ()::bigint as line_id, * from gpu_lines) l
-join billed_spans b on b.machine_id = l.machine_id and b.span_start = l.span_start and b.span_end = l.span_end
-join span_shares s on s.span_id = b.span_id
+from span_shares s
+join billed_spans b on b.span_id = s.span_id
+join (select row_number() over ()::bigint as line_id, * from gpu_lines) l
+    on l.machine_id = b.machine_id and l.span_start = b.span_start and l.span_end = b.span_end

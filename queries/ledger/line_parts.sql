@@ -1,11 +1,19 @@
 -- One row is a part of a line: GPU time by holder and state, and any other line by day.
 -- Each division's remainder goes to its largest part, so that the parts add up to the line exactly.
 
--- An upfront fee spans its whole term, but belongs to the month that bills it.
 with other_lines as (
+    select *, case when kind = 'unused_commitment' then kind else 'non_gpu' end as state,
+        usage_end <= usage_start / 86400 * 86400 + 86400 as is_in_one_day
+    from amortized_lines
+    where kind <> 'gpu_time'
+),
+
+-- An upfront fee spans its whole term, but belongs to the month that bills it.
+long_lines as (
     select
+        -row_number() over ()::bigint as line_id,
         item_id,
-        case when kind = 'unused_commitment' then kind else 'non_gpu' end as state,
+        state,
         case when usage_end > month_start and usage_start < month_end then greatest(usage_start, month_start) else usage_start end
             / 86400 as first_day,
         (greatest(case when usage_start < month_end then least(usage_end, month_end) else usage_end end - 1, usage_start))
@@ -15,9 +23,9 @@ with other_lines as (
         cost,
         billed_cost,
         list_cost
-    from amortized_lines
+    from other_lines
     cross join month
-    where kind <> 'gpu_time'
+    where not is_in_one_day
 ),
 
 day_parts as (
@@ -35,7 +43,7 @@ day_parts as (
         list_cost
     from (
         select *, greatest(least(last_day, last_cost_day), first_day) as cost_until, unnest(generate_series(first_day, last_day)) as day
-        from (select -row_number() over ()::bigint as line_id, * from other_lines where last_day > first_day)
+        from long_lines
     )
 ),
 
@@ -70,7 +78,7 @@ where share = 1
 
 union all by name
 
-select item_id, first_day * 86400 as period_start, first_day * 86400 + 86400 as period_end, state, 0::double as gpu_hours,
-    cost, billed_cost, list_cost
+select item_id, usage_start / 86400 * 86400 as period_start, usage_start / 86400 * 86400 + 86400 as period_end, state,
+    0::double as gpu_hours, cost, billed_cost, list_cost
 from other_lines
-where last_day <= first_day
+where is_in_one_day

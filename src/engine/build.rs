@@ -70,23 +70,36 @@ impl<'a> Build<'a> {
 
     /// Writes a model into the lake under `schema`: a file for each thread that had rows.
     pub fn store(&mut self, name: &str, schema: &SchemaRef, origin: &str) -> Result<Vec<LakeFile>> {
+        self.storing(name, schema, origin)?()
+    }
+
+    /// Computes what the model reads, and returns the rest of `store`, which can then run beside other work.
+    pub fn storing(
+        &mut self,
+        name: &str,
+        schema: &SchemaRef,
+        origin: &str,
+    ) -> Result<impl FnOnce() -> Result<Vec<LakeFile>> + use<'a>> {
         let schema = with_text_views(schema);
         let query = self.conformed(name, &schema)?;
-        let (lake, started) = (self.lake, std::time::Instant::now());
-        let files = self.session.with_spilling(query, |query| {
+        self.release(name)?;
+        let (lake, session, name, origin) = (self.lake, self.session.clone(), name.to_owned(), origin.to_owned());
+        Ok(move || {
+            let started = std::time::Instant::now();
             let write = |(number, answer): (usize, Answer)| {
-                let mut writer = TableWriter::new(lake, name, schema.clone())?;
+                let mut writer = TableWriter::new(lake, &name, schema.clone())?;
                 for batch in answer {
                     writer.write(&recast(&batch?, &schema)?)?;
                 }
                 writer.finish(&format!("{origin} {number}"))
             };
-            let written = in_parallel(Answer::in_parts(query)?.into_iter().enumerate(), usize::MAX, write);
-            written.into_iter().filter_map(Result::transpose).collect()
-        })?;
-        tracing::debug!("storing {name} took {:.0?}", started.elapsed());
-        self.release(name)?;
-        Ok(files)
+            let files = session.with_spilling(query, |query| {
+                let written = in_parallel(Answer::in_parts(query)?.into_iter().enumerate(), usize::MAX, write);
+                written.into_iter().filter_map(Result::transpose).collect()
+            });
+            tracing::debug!("storing {name} took {:.0?}", started.elapsed());
+            files
+        })
     }
 
     /// A small model's rows under `schema`.

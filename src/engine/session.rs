@@ -16,6 +16,7 @@ use super::{Parameters, Table};
 use crate::resources;
 use crate::runtime::block_on;
 
+#[derive(Clone)]
 pub(super) struct Session {
     context: SessionContext,
     scratch: Option<PathBuf>,

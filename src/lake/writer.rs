@@ -124,7 +124,14 @@ pub struct RowWriter {
 
 impl RowWriter {
     pub fn new(lake: &Lake, dataset: &Dataset) -> Result<Self> {
-        let schema = dataset.schema()?;
+        Self::of_columns(lake, dataset, |_| true)
+    }
+
+    /// Stores only the columns at these places. The others read as NULL.
+    pub fn of_columns(lake: &Lake, dataset: &Dataset, is_stored: impl Fn(usize) -> bool) -> Result<Self> {
+        let whole = dataset.schema()?;
+        let places: Vec<usize> = (0..whole.fields().len()).filter(|at| is_stored(*at)).collect();
+        let schema = SchemaRef::new(whole.project(&places)?);
         Ok(Self { rows: Rows::new(schema.clone()), table: TableWriter::new(lake, dataset.name, schema)? })
     }
 

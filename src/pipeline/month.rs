@@ -14,6 +14,7 @@ use crate::digest::Digest;
 use crate::engine::{Build, Models, Table, published_schema};
 use crate::lake::datasets::{self, Dataset};
 use crate::lake::{Cells, LakeFile, Rows};
+use crate::runtime::beside;
 use crate::state::{Bill, Files, NodeSpan, Partition};
 use crate::time::{DAY, Month, Time};
 use crate::{resources, row};
@@ -216,12 +217,17 @@ pub fn compute(
     let mut build = inputs.build()?;
     let restatements = previous.map(|_| "restatements");
     build.expect(MONTHLY.into_iter().chain(KEPT.map(|dataset| dataset.name)).chain(restatements));
-    build.check()?;
-    let mut partitions = Vec::new();
-    let schemas = MONTHLY.map(|name| (name, published_schema(name))).into_iter();
-    for (name, schema) in schemas.chain(KEPT.map(|dataset| (dataset.name, dataset.schema()))) {
-        partitions.push(Partition::of_month(name, month, build.store(name, &schema?, &period)?));
-    }
+    // The ledger is the slowest to write. If a check fails meanwhile, its files are never listed.
+    let (ledger, others) = beside(build.storing("ledger", &published_schema("ledger")?, &period)?, || {
+        build.check()?;
+        let published = MONTHLY.into_iter().filter(|name| *name != "ledger").map(|name| (name, published_schema(name)));
+        let schemas = published.chain(KEPT.map(|dataset| (dataset.name, dataset.schema())));
+        schemas
+            .map(|(name, schema)| Ok(Partition::of_month(name, month, build.store(name, &schema?, &period)?)))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    let mut partitions = others?;
+    partitions.push(Partition::of_month("ledger", month, ledger?));
     if previous.is_some() {
         // Restatements are history, so each recomputation adds a partition.
         let key = format!("{period} {}", published.partitions("restatements").count());

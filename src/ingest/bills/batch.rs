@@ -14,6 +14,7 @@ use foldhash::HashMap;
 
 use super::cells::{Parser, Row, json_map, not_an_amount};
 use super::columns::Layout;
+use super::line::Filled;
 use super::reduce::SubjectNumber;
 use crate::money::Money;
 use crate::time::Time;
@@ -140,6 +141,38 @@ pub struct Batch {
     /// For each column, as many as its longest cell has had codes.
     factors: Vec<Vec<u128>>,
     subjects: HashMap<u128, SubjectNumber>,
+    plain: Option<PlainAmounts>,
+}
+
+/// The amounts of a batch in which every row fills the same ones, with floats.
+struct PlainAmounts {
+    filled: Filled,
+    /// Row by row, in `Money`'s units.
+    units: Vec<i64>,
+}
+
+impl PlainAmounts {
+    fn of(columns: &[Column], layout: &Layout, rows: usize) -> Option<Self> {
+        let (mut filled, mut sources) = (Filled::default(), Vec::new());
+        for &(amount, column) in &layout.amounts {
+            match &columns[column] {
+                _ if filled.has(amount) => {}
+                Column::Empty => {}
+                Column::Float(numbers) if numbers.null_count() == 0 => {
+                    filled = filled.with(amount);
+                    sources.push(numbers.values());
+                }
+                _ => return None,
+            }
+        }
+        let mut units = vec![0; rows * sources.len()];
+        for (at, numbers) in sources.iter().enumerate() {
+            for (row, number) in units.chunks_exact_mut(sources.len()).zip(*numbers) {
+                row[at] = Money::from_f64(*number)?.units().try_into().ok()?;
+            }
+        }
+        Some(Self { filled, units })
+    }
 }
 
 impl Batch {
@@ -159,6 +192,7 @@ impl Batch {
         for at in of_subject {
             columns[at].sign(&mut self.signatures, &mut self.factors[at]);
         }
+        self.plain = PlainAmounts::of(&columns, layout, batch.num_rows());
         self.columns = columns;
         Ok(())
     }
@@ -168,7 +202,7 @@ impl Batch {
     }
 
     pub fn row(&self, at: usize) -> BatchRow<'_> {
-        BatchRow { columns: &self.columns, at }
+        BatchRow { columns: &self.columns, plain: self.plain.as_ref(), at }
     }
 
     /// The row's subject. `find` is asked only for codes that are new.
@@ -197,6 +231,7 @@ fn seconds_at(moments: &Int64Array, at: usize) -> Option<i64> {
 
 pub struct BatchRow<'a> {
     columns: &'a [Column],
+    plain: Option<&'a PlainAmounts>,
     at: usize,
 }
 
@@ -228,8 +263,15 @@ impl Row for BatchRow<'_> {
         }
     }
 
-    #[inline(always)]
-    #[expect(clippy::inline_always, reason = "a call costs more than the usual case does")]
+    #[inline]
+    fn plain_amounts(&self, amounts: &mut Vec<Money>) -> Option<Filled> {
+        let PlainAmounts { filled, units } = self.plain?;
+        let count = filled.count();
+        amounts.extend(units[self.at * count..][..count].iter().map(|units| Money::from_units((*units).into())));
+        Some(*filled)
+    }
+
+    #[inline]
     fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
         match &self.columns[column] {
             Column::Float(numbers) if numbers.is_valid(self.at) => {
@@ -242,7 +284,7 @@ impl Row for BatchRow<'_> {
     }
 
     #[inline(always)]
-    #[expect(clippy::inline_always, reason = "likewise")]
+    #[expect(clippy::inline_always, reason = "a call costs more than the usual case does")]
     fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
         let Column::Seconds(moments) = &self.columns[column] else { return parser.time(&self.text(column)) };
         let Some(seconds) = seconds_at(moments, self.at) else { return Ok(None) };

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::line::Filled;
 use crate::dates::DateStyle;
 use crate::ingest::numbers::Amounts;
 use crate::money::Money;
@@ -23,6 +24,11 @@ pub trait Row {
 
     fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
         parser.amount(&self.text(column))
+    }
+
+    /// Appends all of the row's amounts, where that is quicker than asking for each. `None` if they must be asked for.
+    fn plain_amounts(&self, _: &mut Vec<Money>) -> Option<Filled> {
+        None
     }
 
     fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {

@@ -12,6 +12,8 @@ use crate::time::{DAY, HOUR, Time};
 pub struct Filled(u32);
 
 impl Filled {
+    pub const ALL: Self = Self::of(&Amount::ALL);
+
     pub const fn of(amounts: &[Amount]) -> Self {
         match amounts {
             [] => Self(0),
@@ -21,6 +23,10 @@ impl Filled {
 
     pub fn has(self, amount: Amount) -> bool {
         self.0 >> amount as u32 & 1 == 1
+    }
+
+    pub fn with(self, amount: Amount) -> Self {
+        Self(self.0 | 1 << amount as u32)
     }
 
     pub fn count(self) -> usize {
@@ -63,16 +69,11 @@ impl Line {
                 moments[moment as usize] = row.time(column, parser).with_context(|| layout.names[column].clone())?;
             }
         }
-        self.filled = Filled::default();
         self.amounts.clear();
-        for &(amount, column) in &layout.amounts {
-            if !self.filled.has(amount)
-                && let Some(value) = row.amount(column, parser).with_context(|| layout.names[column].clone())?
-            {
-                self.filled.0 |= 1 << amount as u32;
-                self.amounts.push(value);
-            }
-        }
+        self.filled = match row.plain_amounts(&mut self.amounts) {
+            Some(filled) => filled,
+            None => self.read_amounts(row, layout, parser)?,
+        };
         let [period, start, end] = moments;
         // A period that starts at midnight east of Greenwich starts on the last day of the month before in UTC.
         let period = period.map(|time| time + DAY / 2 + 2 * HOUR).or_else(|| start.map(|time| time.floor(DAY)));
@@ -83,6 +84,20 @@ impl Line {
         };
         ensure!(self.start <= self.end, "its usage ends at {}, before it starts at {}", self.end, self.start);
         Ok(())
+    }
+
+    fn read_amounts(&mut self, row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<Filled> {
+        let mut filled = Filled::default();
+        self.amounts.clear();
+        for &(amount, column) in &layout.amounts {
+            if !filled.has(amount)
+                && let Some(value) = row.amount(column, parser).with_context(|| layout.names[column].clone())?
+            {
+                filled = filled.with(amount);
+                self.amounts.push(value);
+            }
+        }
+        Ok(filled)
     }
 
     /// The net unblended cost, else the unblended.

@@ -73,6 +73,7 @@ struct File<'a> {
 impl File<'_> {
     /// Returns false if it stopped at a line that needs the product map.
     fn read_rows(&self, layout: &Layout, reducer: &mut Reducer<'_>, may_stop: bool) -> Result<bool> {
+        reducer.expect_only(layout);
         let needed = layout.needed_columns();
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), needed.iter().copied());
 

@@ -17,6 +17,8 @@ use crate::time::{DAY, Month, Time};
 /// A payer and a month.
 pub type BillKey = (String, Month);
 
+/// Those of `BILL_LINES` before its amounts.
+const LEADING_COLUMNS: usize = 4;
 const RESERVATION_COSTS: Filled = Filled::of(&[
     Amount::ReservationEffective,
     Amount::ReservationNetEffective,
@@ -39,6 +41,8 @@ pub struct Part {
     payer_hash: i64,
     items: RowWriter,
     lines: RowWriter,
+    /// The amounts that `lines` has columns for.
+    stored: Vec<Amount>,
     tags: RowWriter,
     items_written: HashSet<i64>,
     tags_written: HashSet<Option<i64>>,
@@ -46,12 +50,14 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn new(lake: &Lake, key: BillKey, layout: &Layout) -> Result<Self> {
+    pub fn new(lake: &Lake, key: BillKey, layout: &Layout, stored: Filled) -> Result<Self> {
+        let is_stored = |at: usize| at.checked_sub(LEADING_COLUMNS).is_none_or(|at| stored.has(Amount::ALL[at]));
         Ok(Self {
             payer_hash: Digest::of([&key.0]).id(),
             key,
             items: RowWriter::new(lake, &BILL_ITEMS)?,
-            lines: RowWriter::new(lake, &BILL_LINES)?,
+            lines: RowWriter::of_columns(lake, &BILL_LINES, is_stored)?,
+            stored: Amount::ALL.into_iter().filter(|amount| stored.has(*amount)).collect(),
             tags: RowWriter::new(lake, &BILL_TAGS)?,
             items_written: HashSet::default(),
             tags_written: HashSet::default(),
@@ -81,13 +87,14 @@ impl Part {
         if self.items_written.insert(item_id) {
             self.write_item(item_id, subject, has_usage)?;
         }
-        let mut cells = [Cell::Null; 4 + Amount::ALL.len()];
-        cells[..4].copy_from_slice(row![item_id, entry.count, entry.start, entry.end]);
-        let filled = Amount::ALL.into_iter().filter(|amount| entry.filled.has(*amount));
-        for (amount, value) in filled.zip(entry.amounts) {
-            cells[4 + amount as usize] = Cell::Money(*value);
+        let mut cells = [Cell::Null; LEADING_COLUMNS + Amount::ALL.len()];
+        let (leading, rest) = cells.split_at_mut(LEADING_COLUMNS);
+        leading.copy_from_slice(row![item_id, entry.count, entry.start, entry.end]);
+        let filled = rest.iter_mut().zip(&self.stored).filter(|(_, amount)| entry.filled.has(**amount));
+        for ((cell, _), value) in filled.zip(entry.amounts) {
+            *cell = Cell::Money(*value);
         }
-        self.lines.push(&cells)
+        self.lines.push(&cells[..LEADING_COLUMNS + self.stored.len()])
     }
 
     pub fn finish(self, object: &str, version: &str, parts_in_object: usize) -> Result<(BillKey, BillPart)> {

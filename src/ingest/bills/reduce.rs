@@ -46,6 +46,7 @@ pub struct Reducer<'a> {
     sums: Sums,
     most_bytes: usize,
     parts: Vec<Part>,
+    stored: Filled,
 }
 
 impl<'a> Reducer<'a> {
@@ -61,7 +62,13 @@ impl<'a> Reducer<'a> {
             sums: Sums::default(),
             most_bytes: resources::bytes_for_each_reader(),
             parts: Vec::new(),
+            stored: Filled::ALL,
         }
+    }
+
+    /// Promises, before the first row, that every row has this layout, so that the amounts that it lacks need no columns.
+    pub fn expect_only(&mut self, layout: &Layout) {
+        self.stored = layout.amounts.iter().fold(Filled::default(), |stored, (amount, _)| stored.with(*amount));
     }
 
     pub fn subject_of(&mut self, row: &impl Row, layout: &Layout, parser: &mut Parser) -> Result<SubjectNumber> {
@@ -154,7 +161,7 @@ impl<'a> Reducer<'a> {
         let at = found.unwrap_or(self.parts.len());
         if found.is_none() {
             ensure!(at < MOST_PARTS, "it holds more than {MOST_PARTS} payers and months; split it by month");
-            self.parts.push(Part::new(self.lake, (payer.to_owned(), month), layout)?);
+            self.parts.push(Part::new(self.lake, (payer.to_owned(), month), layout, self.stored)?);
         }
         *latest = Some((self.line.period, at));
         Ok(at)
