@@ -58,3 +58,8 @@ pub fn bytes_for_models() -> usize {
 pub fn rows_at_once() -> usize {
     bytes_for_a_query() / 2048
 }
+
+/// Larger batches are faster, and each step of a query holds some that nobody counts.
+pub fn batch_rows() -> usize {
+    (memory_bytes() / threads().max(2) / 32_768).clamp(2048, 32_768)
+}

@@ -1,4 +1,4 @@
--- One row is a line of GPU time with the share that one holder had of it in one state.
+-- One row is a line of GPU time with the share that one holder had of it in one state. It covers one of `line_slices`.
 -- view
 
 select
@@ -16,5 +16,6 @@ select
     l.list_cost
 from span_shares s
 join billed_spans b on b.span_id = s.span_id
-join (select row_number() over ()::bigint as line_id, * from gpu_lines) l
+join (select row_number() over ()::bigint as line_id, * from gpu_lines where span_start >= $slice_start and span_start < $slice_end) l
     on l.machine_id = b.machine_id and l.span_start = b.span_start and l.span_end = b.span_end
+where s.span_start >= $slice_start and s.span_start < $slice_end and b.span_start >= $slice_start and b.span_start < $slice_end

@@ -1,11 +1,12 @@
 -- One row is a part of a line: GPU time by holder and state, and any other line by day.
 -- Each division's remainder goes to its largest part, so that the parts add up to the line exactly.
+-- for each row of line_slices
 
 with other_lines as (
     select *, case when kind = 'unused_commitment' then kind else 'non_gpu' end as state,
         usage_end <= usage_start / 86400 * 86400 + 86400 as is_in_one_day
     from amortized_lines
-    where kind <> 'gpu_time'
+    where kind <> 'gpu_time' and usage_start >= $slice_start and usage_start < $slice_end
 ),
 
 -- An upfront fee spans its whole term, but belongs to the month that bills it.
@@ -82,3 +83,9 @@ select item_id, usage_start / 86400 * 86400 as period_start, usage_start / 86400
     0::double as gpu_hours, cost, billed_cost, list_cost
 from other_lines
 where is_in_one_day
+
+union all by name
+
+select item_id, span_start as period_start, span_end as period_end, 'unmeasured' as state, gpu_hours, cost, billed_cost, list_cost
+from gpu_lines
+where machine_id in (select machine_id from machine_divisions where not is_divided) and span_start >= $slice_start and span_start < $slice_end

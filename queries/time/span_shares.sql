@@ -34,6 +34,7 @@ unclaimed_days as (
 
 select
     c.span_id,
+    f.span_start,
     c.period_start,
     c.holder_id,
     c.state,
@@ -48,5 +49,5 @@ where c.holder_id is not null or not f.is_all_held
 
 union all
 
-select span_id, greatest(span_start, day), null::bigint, 'unmeasured', (1 - (held_us + unheld_us) / billed_us) / days
+select span_id, span_start, greatest(span_start, day), null::bigint, 'unmeasured', (1 - (held_us + unheld_us) / billed_us) / days
 from unclaimed_days

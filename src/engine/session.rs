@@ -25,7 +25,8 @@ pub(super) struct Session {
 impl Session {
     /// Queries spill into `scratch`, or else into the system's temporary folder.
     pub fn new(scratch: Option<&Path>) -> Result<Self> {
-        let mut config = SessionConfig::new().with_target_partitions(resources::threads());
+        let mut config =
+            SessionConfig::new().with_batch_size(resources::batch_rows()).with_target_partitions(resources::threads());
         let options = config.options_mut();
         // One shared hash table is cheaper than dealing out the rows of the join's larger side.
         options.optimizer.hash_join_single_partition_threshold = resources::bytes_for_a_query() / 4;

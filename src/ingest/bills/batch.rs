@@ -47,9 +47,13 @@ impl Texts {
         let is_coded = *array.data_type() == dictionary_type();
         let array = if is_coded { array.clone() } else { cast(&cast(array, &DataType::Utf8)?, &dictionary_type())? };
         let keyed = array.as_dictionary::<Int32Type>();
-        let codes = match keyed.null_count() {
-            0 => keyed.keys().values().clone(),
-            _ => keyed.keys().iter().map(|code| code.unwrap_or(NULL)).collect(),
+        let codes = match keyed.nulls().filter(|nulls| nulls.null_count() > 0) {
+            None => keyed.keys().values().clone(),
+            Some(nulls) => {
+                let mut codes = vec![NULL; keyed.len()];
+                nulls.valid_indices().for_each(|at| codes[at] = keyed.keys().values()[at]);
+                codes.into()
+            }
         };
         Ok(Self { codes, dictionary: keyed.values().as_string().clone() })
     }
@@ -87,14 +91,16 @@ impl Column {
 
     /// Adds each row's codes to its signature.
     fn sign(&self, signatures: &mut [u128], factors: &mut Vec<u128>) {
-        // No code gives 0, so a map cannot pass for a shorter one.
+        // In a map no code gives 0, so one cannot pass for a shorter one.
         let term = |code: i32, factor: u128| factor.wrapping_mul(code.wrapping_sub(NULL - 1).cast_unsigned().into());
         let longest = if let Self::Map(offsets, ..) = self { offsets.lengths().max().unwrap_or(0) } else { 1 };
         factors.resize_with(factors.len().max(2 * longest), || fastrand::u128(..));
         match self {
+            // Code 0 adds nothing, so a column with one value can be passed over.
+            Self::Text(texts) if texts.codes.iter().fold(0, |bits, code| bits | code) == 0 => {}
             Self::Text(texts) => {
                 for (signature, code) in signatures.iter_mut().zip(&texts.codes) {
-                    *signature = signature.wrapping_add(term(*code, factors[0]));
+                    *signature = signature.wrapping_add(factors[0].wrapping_mul(code.cast_unsigned().into()));
                 }
             }
             Self::Map(offsets, keys, values) => {
@@ -166,7 +172,10 @@ impl PlainAmounts {
             }
         }
         let mut units = vec![0; rows * sources.len()];
-        for (at, numbers) in sources.iter().enumerate() {
+        // Most of a bill's amount columns are 0 throughout.
+        for (at, numbers) in
+            sources.iter().enumerate().filter(|(_, numbers)| numbers.iter().any(|number| *number != 0.0))
+        {
             for (row, number) in units.chunks_exact_mut(sources.len()).zip(*numbers) {
                 row[at] = Money::from_f64(*number)?.units().try_into().ok()?;
             }

@@ -13,6 +13,7 @@ use datafusion::parquet::arrow::arrow_reader::{
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use datafusion::parquet::file::reader::{ChunkReader, Length};
+use datafusion::parquet::file::statistics::Statistics;
 
 use super::batch::{Batch, with_dictionaries};
 use super::cells::Parser;
@@ -74,14 +75,14 @@ impl File<'_> {
     /// Returns false if it stopped at a line that needs the product map.
     fn read_rows(&self, layout: &Layout, reducer: &mut Reducer<'_>, may_stop: bool) -> Result<bool> {
         reducer.expect_only(layout);
-        let needed = layout.needed_columns();
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), needed.iter().copied());
-
         let (mut parser, mut rows) = (Parser::new(self.dates), Batch::default());
         let mut number = 0_u64;
         for (index, group) in
             self.metadata.metadata().row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0)
         {
+            let mut needed = layout.needed_columns();
+            needed.retain(|column| !self.is_all_null(group, *column));
+            let mask = ProjectionMask::roots(self.metadata.parquet_schema(), needed.iter().copied());
             let builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(self.fetch(group, &mask)?, self.metadata.clone());
             let batches =
@@ -111,6 +112,17 @@ impl File<'_> {
         }
         parser.amounts.confirm()?;
         Ok(true)
+    }
+
+    /// By the file's statistics. A map has several leaves, and is always read.
+    fn is_all_null(&self, group: &RowGroupMetaData, column: usize) -> bool {
+        let schema = self.metadata.parquet_schema();
+        let mut leaves =
+            group.columns().iter().enumerate().filter(|(leaf, _)| schema.get_column_root_idx(*leaf) == column);
+        leaves.all(|(leaf, chunk)| {
+            let nulls = chunk.statistics().and_then(Statistics::null_count_opt);
+            schema.get_column_root(leaf).is_primitive() && nulls.is_some() && nulls == group.num_rows().try_into().ok()
+        })
     }
 
     fn fetch(&self, group: &RowGroupMetaData, mask: &ProjectionMask) -> Result<Fetched> {

@@ -42,7 +42,7 @@ impl Sum {
 
 #[derive(Default)]
 pub struct Sums {
-    sums: Vec<Sum>,
+    totals: Vec<Sum>,
     amounts: Vec<Money>,
     places: HashMap<Alike, u32>,
     /// For each subject and day of the month, the place that it last had. That is nearly always the one that it needs.
@@ -61,13 +61,13 @@ impl Sums {
 
     pub fn bytes(&self) -> usize {
         let places = self.places.capacity() * size_of::<(Alike, u32)>();
-        places + size_of_val(&self.sums[..]) + size_of_val(&self.amounts[..]) + size_of_val(&self.guesses[..])
+        places + size_of_val(&self.totals[..]) + size_of_val(&self.amounts[..]) + size_of_val(&self.guesses[..])
     }
 
     /// Hands over every sum, in a fixed order, and starts again.
     pub fn drain(&mut self, mut each: impl FnMut(Alike, &Entry<'_>) -> Result<()>) -> Result<()> {
         self.settle()?;
-        let Self { mut sums, amounts, .. } = std::mem::take(self);
+        let Self { totals: mut sums, amounts, .. } = std::mem::take(self);
         sums.sort_unstable_by_key(|sum| sum.alike);
         sums.iter().try_for_each(|sum @ &Sum { alike, count, start, end, .. }| {
             each(alike, &Entry { count, start, end, filled: alike.filled, amounts: &amounts[sum.amounts()] })
@@ -79,15 +79,15 @@ impl Sums {
         let mut added = self.waiting_amounts.drain(..);
         for line in self.waiting.drain(..) {
             let guess = &mut self.guesses[line.alike.subject as usize][usize::from(line.alike.day % 32)];
-            if self.sums.get(*guess as usize).is_none_or(|sum| sum.alike != line.alike) {
-                let new = self.sums.len().try_into()?;
+            if self.totals.get(*guess as usize).is_none_or(|sum| sum.alike != line.alike) {
+                let new = self.totals.len().try_into()?;
                 *guess = *self.places.entry(line.alike).or_insert(new);
                 if *guess == new {
-                    let sum = self.sums.push_mut(Sum { first: self.amounts.len().try_into()?, count: 0, ..line });
+                    let sum = self.totals.push_mut(Sum { first: self.amounts.len().try_into()?, count: 0, ..line });
                     self.amounts.resize(sum.amounts().end, Money::ZERO);
                 }
             }
-            let sum = &mut self.sums[*guess as usize];
+            let sum = &mut self.totals[*guess as usize];
             (sum.count, sum.start, sum.end) = (sum.count + 1, sum.start.min(line.start), sum.end.max(line.end));
             for (total, amount) in self.amounts[sum.amounts()].iter_mut().zip(&mut added) {
                 *total += amount;
@@ -102,7 +102,7 @@ impl Sums {
         self.guesses.resize(self.guesses.len().max(subjects), [0; 32]);
         let guessed = |line: &Sum| self.guesses[line.alike.subject as usize][usize::from(line.alike.day % 32)] as usize;
         let places: Vec<usize> = self.waiting.iter().map(guessed).collect();
-        let starts: Vec<u32> = places.iter().filter_map(|place| Some(self.sums.get(*place)?.first)).collect();
+        let starts: Vec<u32> = places.iter().filter_map(|place| Some(self.totals.get(*place)?.first)).collect();
         let touched =
             |start: &u32| [0, 4, 7].map(|step| self.amounts.get(*start as usize + step).copied().unwrap_or_default());
         std::hint::black_box(starts.iter().flat_map(touched).fold(0, |bits, amount| bits ^ amount.units()));
