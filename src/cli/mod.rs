@@ -12,6 +12,7 @@ mod logs;
 mod nodes;
 mod output;
 mod query;
+mod restart;
 mod rules;
 mod run;
 mod summary;
@@ -155,7 +156,13 @@ impl Global {
 
     /// Reads the settings, and holds the process to their limits.
     fn load_config(&self, needed: impl Fn(&str) -> bool) -> Result<Config> {
-        Config::load(self.config_path(), needed).inspect(|config| crate::resources::set(config.limits()))
+        let config = Config::load(self.config_path(), needed)?;
+        // Settings from a pipe could not be read a second time.
+        if config.limits().memory_bytes.is_some() && self.config_path().is_file() {
+            restart::with_thrifty_allocator();
+        }
+        crate::resources::set(config.limits());
+        Ok(config)
     }
 
     /// The settings, for a command that reads only the published tables. With `--data-dir` there need be none.
