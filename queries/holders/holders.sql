@@ -6,8 +6,7 @@ from pod_holders
 
 union all by name
 
-select holder_id, run_name, team, team_source, job_user as owner, project, workload, usual_workload, job_partition,
-    holder_id::varchar as holder_key
+select holder_id, run_name, team, team_source, job_user as owner, project, workload, usual_workload, job_partition, holder_key
 from (
     select *, row_number() over (partition by holder_id order by attempt_id) as place from job_holders
 )

@@ -2,6 +2,7 @@
 
 select
     min(j.attempt_id) over (partition by j.run_name, j.job_user, j.account, j.job_partition, j.team, j.project, j.workload) as holder_id,
+    concat(j.run_name, '|', j.job_user, '|', j.account, '|', j.job_partition, '|', j.team, '|', j.project, '|', j.workload) as holder_key,
     j.* except (team, workload),
     coalesce(named.team, lower(trim(j.team)), by_account.team) as team,
     case

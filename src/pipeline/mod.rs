@@ -55,11 +55,12 @@ impl Pipeline<'_> {
     pub fn run(&self) -> Result<Outcome> {
         let rules = Rules::load(self.config)?;
         let writing = self.lake.lock_for_writing()?;
-        let mut outcome = self.compute(|draft| {
+        let mut outcome = self.compute(|draft, has_every_source| {
             let restated = draft.restatements()?;
             draft.publish()?;
-            // Slots that stay a night longer harm no figure.
-            if let Err(error) = retention::age_out(self, |month| !draft.has_failed(month)) {
+            // Ageing cannot be undone, while slots that stay a night longer harm no figure.
+            let is_settled = |month| has_every_source && !draft.has_failed(month) && !draft.months().contains(&month);
+            if let Err(error) = retention::age_out(self, is_settled) {
                 tracing::warn!("cannot age out old slots: {error:#}");
             }
             Ok(restated)
@@ -75,13 +76,13 @@ impl Pipeline<'_> {
     /// Reads the sources and computes as `run` does, but publishes and sends nothing.
     pub fn preview(&self) -> Result<Outcome> {
         let writing = self.lake.lock_for_writing()?;
-        #[expect(clippy::redundant_closure_for_method_calls, reason = "the method alone is bound to one lifetime")]
-        let outcome = self.compute(|draft| draft.movements());
+        let outcome = self.compute(|draft, _| draft.movements());
         self.collect_garbage(&writing);
         outcome
     }
 
-    fn compute(&self, conclude: impl FnOnce(&Draft<'_>) -> Result<Vec<Movement>>) -> Result<Outcome> {
+    /// `conclude` is also told whether every source could be read.
+    fn compute(&self, conclude: impl FnOnce(&Draft<'_>, bool) -> Result<Vec<Movement>>) -> Result<Outcome> {
         let Config { bills, metrics, jobs, rate_cards, .. } = self.config;
         ensure!(
             bills.len() + metrics.len() + jobs.len() + rate_cards.len() > 0,
@@ -94,7 +95,8 @@ impl Pipeline<'_> {
         let ingest::Report { mut failures, read_anything, skipped, .. } =
             Ingest { config: self.config, lake: self.lake, state: self.state, until, window: None }.run()?;
 
-        let concluded = Draft::compute(self, &models).and_then(|draft| Ok((conclude(&draft)?, draft)));
+        let concluded =
+            Draft::compute(self, &models).and_then(|draft| Ok((conclude(&draft, failures.is_empty())?, draft)));
         let (movements, draft) =
             concluded.inspect_err(|_| failures.iter().for_each(|failure| tracing::error!("{failure}")))?;
         let recomputed = draft.months();

@@ -9,8 +9,8 @@ use crate::time::{DAY, Month, Time};
 
 const AGEING: [&str; 3] = [SAMPLES.name, GPU_READINGS.name, "gpu_slots"];
 
-/// Call only after publishing. `is_current` says whether a month's rollup holds all of its samples.
-pub fn age_out(pipeline: &Pipeline<'_>, is_current: impl Fn(Month) -> bool) -> Result<()> {
+/// Call only after publishing. `is_settled` says whether nothing more is expected for a month.
+pub fn age_out(pipeline: &Pipeline<'_>, is_settled: impl Fn(Month) -> bool) -> Result<()> {
     let Some(days) = pipeline.config.slot_days() else { return Ok(()) };
     let (state, files) = (pipeline.state, pipeline.state.files()?);
     // By the real clock, since this deletes.
@@ -19,7 +19,7 @@ pub fn age_out(pipeline: &Pipeline<'_>, is_current: impl Fn(Month) -> bool) -> R
         let month = rollup.first_at.month();
         let of_month = |partition: &&Partition| partition.first_at.month() == month;
         let ageing: Vec<&Partition> = AGEING.iter().flat_map(|name| files.partitions(name)).filter(of_month).collect();
-        if ageing.is_empty() || !is_current(month) {
+        if ageing.is_empty() || !is_settled(month) {
             continue;
         }
         state.transaction(|| {

@@ -85,7 +85,10 @@ fn an_aged_month_still_follows_a_late_refund_and_a_new_owner() {
         .bill(&[Line::gpu("i-a", 8), Line::gpu("i-b", 4)])
         .metrics(&series)
         .jobs(&[Job::new("7", "i-b", 1).hours(0, 0.5)]);
-    project.run().says("aged out");
+    // Neither the run that reads a month nor one in which a source fails lets it age.
+    project.run().never_says("aged out");
+    project.write("metrics/cut.json", "{\"data\": {\"result\": [").try_run().exits(4).never_says("aged out");
+    project.remove("metrics/cut.json").run().says("aged out");
     project.expect("select count(*) from gpu_slots", &["0"]);
     assert!(std::fs::read_dir(project.path("data/lake/samples")).map_or(true, |mut files| files.next().is_none()));
 
@@ -117,6 +120,21 @@ fn slots_age_by_the_real_clock_and_only_when_asked() {
         let mut project = Project::new(settings);
         project.as_of("2099-01-01").bill(&[Line::gpu("i-a", 1).at(start)]);
         project.metrics(&[Series::gpu("i-a", 0).span(start, start + HOUR, 90)]).run();
+        project.run();
         project.expect("select count(*) from gpu_slots", &["12"]);
     }
+}
+
+#[test]
+fn a_record_that_is_corrected_after_ageing_moves_no_cost_between_its_run_s_teams() {
+    let list = |start: f64| {
+        let row = |node: &str, team: &str| format!("r,{},{},{node},1,{team}\n", iso(hour(start)), iso(hour(1)));
+        format!("run_id,start,end,nodes,gpus,team\n{}{}", row("i-a", "x"), row("i-b", "y"))
+    };
+    let mut project = Project::new(RETENTION);
+    project.bill(&[Line::gpu("i-a", 8), Line::gpu("i-b", 4)]).metrics(&[Series::gpu("i-a", 0).hours(0, 1, 90)]);
+    project.input("jobs/runs.csv", list(0.0)).run();
+    project.run().says("aged out");
+    project.input("jobs/runs.csv", list(0.5)).run();
+    project.expect_ledger("team", &["x 1 8", "y 1 4"]);
 }
