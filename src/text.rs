@@ -34,6 +34,12 @@ pub fn read_file(path: &std::path::Path) -> anyhow::Result<String> {
     Ok(from_bytes(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
+/// The line, counted from 1, at which the parser gave up on `source`.
+pub fn line_of(error: &toml::de::Error, source: &str) -> usize {
+    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+    before.matches('\n').count() + 1
+}
+
 /// UTF-8, else the Windows code page that spreadsheets save in.
 pub fn from_bytes(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0, Into::into)

@@ -74,6 +74,11 @@ impl Config {
         self.alerts.digest_above.map_or(10, |most| most.0)
     }
 
+    /// Whether the channel of this name must be told when an alert is over. One that was removed need not.
+    pub fn tracks_alerts(&self, channel: &str) -> bool {
+        self.channels.get(channel).is_some_and(Channel::tracks_alerts)
+    }
+
     /// The channels that get an alert, each once.
     pub fn addresses(&self, topic: Topic<'_>) -> Vec<Address> {
         let (general, own) = self.channels_for(topic);

@@ -32,9 +32,8 @@ impl Document {
         let source = source.replace('\u{a0}', " ");
         // The parser's own message quotes the line, which may hold a password.
         let written: Table = source.parse().map_err(|error: toml::de::Error| {
-            let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
             let hint = if error.message().contains("escape") { "; put Windows paths in 'single quotes'" } else { "" };
-            anyhow!("line {} is not valid TOML: {}{hint}", before.matches('\n').count() + 1, error.message())
+            anyhow!("line {} is not valid TOML: {}{hint}", text::line_of(&error, &source), error.message())
         })?;
 
         let mut document = Self { table: Table::new(), filled: Vec::new(), is_whole: true };

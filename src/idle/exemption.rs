@@ -34,13 +34,13 @@ impl Exemption {
         let Some(written) = tag_value(tags, &until_key) else {
             return Self::Holds { reason: reason.to_owned(), until: None };
         };
-        // A day counts to its end.
         // In any order but year first, a date could be taken for one that has passed.
         let is_year_first = written.get(..4).is_some_and(|year| year.bytes().all(|byte| byte.is_ascii_digit()));
         match written
             .parse::<Time>()
             .ok()
             .filter(|_| is_year_first)
+            // A day counts to its end.
             .map(|time| if written.contains(':') { time } else { time + DAY })
         {
             Some(until) if until > now => Self::Holds { reason: reason.to_owned(), until: Some(until) },

@@ -13,7 +13,7 @@ use super::spell::{Activity, Spell};
 use super::subject::Subject;
 use super::{Action, Finding, Watcher};
 use crate::aws::ec2::Instance;
-use crate::config::{Channel, Waits};
+use crate::config::Waits;
 use crate::rules::WATCHER_RULES;
 use crate::state::{Alert, Recorded, Silence, Stop};
 use crate::time::{HOUR, Time};
@@ -291,7 +291,7 @@ impl<'a> Round<'a> {
         if *is_dry_run || !self.is_complete {
             return Ok(());
         }
-        let is_told = |name: &str| config.channels.get(name).is_some_and(Channel::tracks_alerts);
+        let is_told = |name: &str| config.tracks_alerts(name);
         let mut over = self.open.iter().filter(|old| !self.holding.contains(&old.id) && old.alert.raised_at <= now);
         state.transaction(|| over.try_for_each(|old| state.resolve(old.id, now, is_told)))
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use crate::config::{Budget, Channel, Config, Invalid};
+use crate::config::{Budget, Config, Invalid};
 use crate::money::Money;
 use crate::notify::Outbox;
 use crate::rules;
@@ -70,7 +70,7 @@ pub fn drill(
     let drilled = budgets.iter().map(drilled).collect::<Result<_>>()?;
 
     // No incident is left open for somebody to close.
-    let is_told = |name: &str| config.channels.get(name).is_some_and(Channel::tracks_alerts);
+    let is_told = |name: &str| config.tracks_alerts(name);
     let unsent: Vec<i64> = state.pending_deliveries()?.iter().map(|delivery| delivery.id).collect();
     state.record_outcome(&unsent, None, &Outcome::Skipped)?;
     alerts.iter().try_for_each(|old| state.resolve(old.id, as_of, is_told))?;

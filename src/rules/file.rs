@@ -54,10 +54,8 @@ fn yes() -> bool {
 impl Rule {
     pub(super) fn parse(name: &str, path: &Path, source: &str) -> Result<Self> {
         ensure!(!WATCHER_RULES.contains(&name), "the idle watcher uses the name {name}; rename the file");
-        let rule: Self = toml::from_str(source).map_err(|error| {
-            let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
-            anyhow!("line {}: {}", before.matches('\n').count() + 1, error.message())
-        })?;
+        let rule: Self = toml::from_str(source)
+            .map_err(|error| anyhow!("line {}: {}", crate::text::line_of(&error, source), error.message()))?;
         Ok(Self { name: name.to_owned(), origin: path.display().to_string(), ..rule })
     }
 

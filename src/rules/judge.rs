@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::evaluate::Findings;
 use super::{Rules, WATCHER_RULES};
-use crate::config::{Channel, Config};
+use crate::config::Config;
 use crate::engine::Reader;
 use crate::state::{Alert, Recorded, State};
 use crate::time::Time;
@@ -21,7 +21,7 @@ pub struct Judged {
 pub fn judge(rules: &Rules, reader: &Reader<'_>, history: &State, config: &Config, as_of: Time) -> Result<Judged> {
     let (mut judged, open) = (Judged::default(), history.open_alerts()?);
     let resolve = |old: &Recorded, is_announced: bool| {
-        let is_told = |name: &str| is_announced || config.channels.get(name).is_some_and(Channel::tracks_alerts);
+        let is_told = |name: &str| is_announced || config.tracks_alerts(name);
         history.resolve(old.id, as_of, is_told)
     };
     let mut active: HashSet<&str> = WATCHER_RULES.into();
