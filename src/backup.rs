@@ -1,25 +1,21 @@
 //! Copying a data folder while it is in use, putting a copy back, and finding damage in either.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use sha2::{Digest, Sha256};
 
-use crate::config::Invalid;
-use crate::lake::{Lake, LakeFile};
+use crate::config::{Invalid, LakeSettings};
+use crate::lake::{Lake, RESTORE, sync_folder};
 use crate::state::{FILE_NAME, State};
 use crate::time::Time;
 
-/// One line for each thing that is wrong, and how many files were read.
+/// One line for each thing that is wrong, with its fix, and how many files were read.
 pub fn damage(lake: &Lake, state: &State) -> Result<(Vec<String>, usize)> {
     let _reading = lake.lock_for_reading()?;
     let mut files = Vec::from_iter(state.files()?.everything());
     files.sort();
-    let database = state.damage()?.into_iter().map(|fault| format!("{FILE_NAME} is damaged: {fault}"));
-    let faults = files.iter().filter_map(|file| verify(&lake.path(file), file).err()).map(|error| format!("{error:#}"));
-    Ok((database.chain(faults).collect(), files.len()))
+    let database = state.damage()?.into_iter().map(|fault| format!("{FILE_NAME} is damaged: {fault}; {RESTORE}"));
+    Ok((database.chain(lake.damage(&files)?).collect(), files.len()))
 }
 
 /// Writes a whole data folder at `target`, or nothing. Returns the number of files.
@@ -32,29 +28,32 @@ pub fn back_up(lake: &Lake, state: &State, target: &Path) -> Result<usize> {
     // The lock comes first, so that no file which the copy lists can be collected.
     let _reading = lake.lock_for_reading()?;
     state.copy_to(&draft.path().join(FILE_NAME))?;
-    let count = copy_files(lake, &Lake::open(draft.path())?, &State::open(draft.path())?)?;
+    let files = State::open(draft.path())?.files()?.everything();
+    Lake::open(draft.path())?.take_from(lake, &files)?;
     fs_err::rename(draft.keep(), &target)?;
-    File::open(parent)?.sync_all()?;
-    Ok(count)
+    sync_folder(parent)?;
+    Ok(files.len())
 }
 
 /// Makes the data folder what the backup holds, in one step. Returns where the database that it replaced is kept.
-pub fn restore(backup: &Path, data_dir: &Path) -> Result<Option<PathBuf>> {
+/// Every file is then on disk, so that it works without S3. The next run moves them there, if the settings say so.
+pub fn restore(backup: &Path, data_dir: &Path, settings: &LakeSettings) -> Result<Option<PathBuf>> {
     let saved = backup.join(FILE_NAME);
     // Opening an empty one would make it a database with nothing in it.
     ensure!(
         State::is_in(backup),
         Invalid(format!("{} is not a backup: its {FILE_NAME} is missing, empty or not a ledger's", backup.display()))
     );
-    let (source, listed, lake) = (Lake::open(backup)?, State::open(backup)?, Lake::open_to_restore(data_dir)?);
+    let (source, listed, lake) =
+        (Lake::open(backup)?.with(settings), State::open(backup)?, Lake::open_to_restore(data_dir)?);
     ensure!(
         fs_err::canonicalize(backup)? != fs_err::canonicalize(data_dir)?,
         Invalid("the backup is the data folder itself; name another with --data-dir".to_owned())
     );
     let faults = listed.damage()?;
     ensure!(faults.is_empty(), "{} is damaged ({}); use an earlier backup", saved.display(), faults.join("; "));
-    let _writing = lake.lock_for_writing()?;
-    copy_files(&source, &lake, &listed).context("nothing was restored")?;
+    let writing = lake.lock_for_writing()?;
+    lake.take_from(&source, &listed.files()?.everything()).context("nothing was restored")?;
 
     let current = data_dir.join(FILE_NAME);
     let kept = current
@@ -76,43 +75,8 @@ pub fn restore(backup: &Path, data_dir: &Path) -> Result<Option<PathBuf>> {
         // SQLite would play the old one's journal back into the new.
         fs_err::remove_file(data_dir.join(format!("{FILE_NAME}-journal"))).ok();
         fs_err::rename(&successor, &current)?;
-        File::open(data_dir)?.sync_all()?;
+        sync_folder(data_dir)?;
     }
+    lake.leave_s3(&writing)?;
     Ok(kept)
-}
-
-/// Every file that `listed` names. One that is there already, and is sound, stays.
-fn copy_files(from: &Lake, to: &Lake, listed: &State) -> Result<usize> {
-    let (files, scratch) = (listed.files()?.everything(), to.scratch()?);
-    for file in files.iter().filter(|file| verify(&to.path(file), file).is_err()) {
-        let (source, draft, target) = (from.path(file), scratch.path().join("draft"), to.path(file));
-        verify(&source, file)?;
-        fs_err::copy(&source, &draft)?;
-        File::open(&draft)?.sync_all()?;
-        let folder = target.parent().context("a stored file has no folder")?;
-        fs_err::create_dir_all(folder)?;
-        fs_err::rename(&draft, &target)?;
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(files.len())
-}
-
-/// A stored file's name begins with the start of its SHA-256.
-fn verify(path: &Path, file: &LakeFile) -> Result<()> {
-    let hash = || {
-        let (mut reader, mut hash) = (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
-        loop {
-            let read = reader.fill_buf().inspect(|bytes| hash.update(bytes))?.len();
-            if read == 0 {
-                return std::io::Result::Ok(hex::encode(&hash.finalize()[..16]));
-            }
-            reader.consume(read);
-        }
-    };
-    let hash = hash().with_context(|| format!("the stored file {} cannot be read", path.display()))?;
-    let is_sound = file.0.split_once('/').is_some_and(|(dataset, name)| {
-        name.starts_with(&hash) && !name.contains('/') && !dataset.is_empty() && !dataset.starts_with('.')
-    });
-    ensure!(is_sound, "the stored file {} is damaged", path.display());
-    Ok(())
 }

@@ -29,6 +29,7 @@ mod secret;
 mod severity;
 mod state;
 mod stopping;
+mod store;
 mod tags;
 mod text;
 mod time;

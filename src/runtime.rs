@@ -1,7 +1,10 @@
 //! The one async runtime. The program is written as blocking code, and enters it where a library needs it.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use anyhow::Result;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::resources;
@@ -64,4 +67,19 @@ where
     });
     results.sort_by_key(|(at, _)| *at);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// As `in_parallel`, but nothing more is begun after a failure.
+pub fn try_in_parallel<I, R: Send>(
+    items: I,
+    threads: usize,
+    work: impl Fn(I::Item) -> Result<R> + Sync,
+) -> Result<Vec<R>>
+where
+    I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
+{
+    let has_failed = AtomicBool::new(false);
+    let attempt =
+        |item| (!has_failed.load(Relaxed)).then(|| work(item).inspect_err(|_| has_failed.store(true, Relaxed)));
+    in_parallel(items, threads, attempt).into_iter().flatten().collect()
 }

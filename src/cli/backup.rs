@@ -38,7 +38,8 @@ pub fn back_up(global: &Global, Target { folder }: &Target) -> Result<Exit> {
 }
 
 pub fn restore(global: &Global, Source { folder, force }: &Source) -> Result<Exit> {
-    let data_dir = global.data_dir(&global.config_for_reading()?);
+    let config = global.config_for_reading()?;
+    let data_dir = global.data_dir(&config);
     ensure!(
         *force || !has_ledger(&data_dir),
         Invalid(format!(
@@ -51,7 +52,7 @@ pub fn restore(global: &Global, Source { folder, force }: &Source) -> Result<Exi
         closings.flatten().into_iter().flatten().map(|closing| closing.month).collect::<BTreeSet<_>>()
     };
     let closed_before = closed();
-    let kept = backup::restore(folder, &data_dir)?;
+    let kept = backup::restore(folder, &data_dir, &config.lake)?;
     for month in closed_before.difference(&closed()) {
         tracing::warn!(
             "{month} was closed after the backup, and is open again; compare its statement with what was posted"

@@ -53,7 +53,7 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
 
     let settings = folder.join(DEFAULT_CONFIG);
     let config = Config::load(&settings, |_| true)?;
-    let (lake, state) = super::open(&global.data_dir(&config))?;
+    let (lake, state) = super::open(&global.data_dir(&config), &config)?;
     let exit =
         run::nightly(&Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() }, global.quiet)?;
 

@@ -70,9 +70,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
         let (lake, state) = global.open_published(&config)?;
         let (damage, files) = backup::damage(&lake, &state)?;
         if !damage.is_empty() {
-            damage
-                .iter()
-                .try_for_each(|fault| say(format_args!("FAIL  {fault}; put it back with `gpuledger restore`")))?;
+            damage.iter().try_for_each(|fault| say(format_args!("FAIL  {fault}")))?;
             return Ok(Exit::Incomplete);
         }
         say(format_args!("ok    the data folder: the database and {} are sound", counted(files, "file")))?;

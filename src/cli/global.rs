@@ -86,7 +86,7 @@ impl Global {
     pub fn open_published(&self, config: &Config) -> Result<(Lake, State)> {
         let folder = self.data_dir(config);
         ensure!(has_ledger(&folder), "{} holds no ledger yet; make one with `gpuledger run`", folder.display());
-        open(&folder)
+        open(&folder, config)
     }
 }
 
@@ -94,7 +94,7 @@ pub fn has_ledger(data_dir: &Path) -> bool {
     data_dir.join(state::FILE_NAME).exists() || Lake::is_in(data_dir)
 }
 
-pub fn open(data_dir: &Path) -> Result<(Lake, State)> {
+pub fn open(data_dir: &Path, config: &Config) -> Result<(Lake, State)> {
     let state = State::open(data_dir)?;
-    Ok((Lake::open(data_dir)?, state))
+    Ok((Lake::open(data_dir)?.with(&config.lake), state))
 }

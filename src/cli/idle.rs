@@ -30,7 +30,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let (lake, state) = if arguments.dry_run && !super::has_ledger(&folder) {
         (Lake::open(throwaway.path())?, State::in_memory()?)
     } else {
-        super::open(&folder)?
+        super::open(&folder, &config)?
     };
     let watched =
         Watcher { config: &config, lake: &lake, state: &state, as_of: global.as_of, is_dry_run: arguments.dry_run }

@@ -23,7 +23,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let config = global
         .load_config(|section| section != "idle" && !(arguments.preview && matches!(section, "channels" | "health")))?;
     super::signals::stop_cleanly()?;
-    let (lake, state) = super::open(&global.data_dir(&config))?;
+    let (lake, state) = super::open(&global.data_dir(&config), &config)?;
     let pipeline = Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() };
     if arguments.preview {
         let outcome = pipeline.preview()?;

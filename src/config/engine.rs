@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::values::Scalar;
+use super::values::{Scalar, is_s3_prefix};
 
 const MOST_PARTITIONS: usize = 10_000;
 
@@ -41,12 +41,12 @@ impl Engine {
     }
 
     pub(super) fn validate(&self) -> Result<()> {
-        let is_url = |text: &str, scheme| Url::parse(text).is_ok_and(|url| url.scheme() == scheme && url.has_host());
         if let Some(address) = &self.ballista {
-            ensure!(is_url(address, "df"), "engine.ballista is {address:?}; write it like \"df://scheduler:50050\"");
+            let is_url = Url::parse(address).is_ok_and(|url| url.scheme() == "df" && url.has_host());
+            ensure!(is_url, "engine.ballista is {address:?}; write it like \"df://scheduler:50050\"");
         }
         if let Some(exchange) = self.exchange.as_ref().filter(|exchange| exchange.contains("://")) {
-            ensure!(is_url(exchange, "s3"), "engine.exchange is {exchange:?}; give a folder, or s3://BUCKET/PREFIX");
+            ensure!(is_s3_prefix(exchange), "engine.exchange is {exchange:?}; give a folder, or s3://BUCKET/PREFIX");
         }
         if let Some(Scalar(minutes)) = self.timeout_minutes {
             ensure!((0.1..=1440.0).contains(&minutes), "engine.timeout_minutes is {minutes}; give 0.1 to 1440");

@@ -35,10 +35,14 @@ impl Document {
             source.parse().map_err(|error| anyhow!("not valid TOML at {}", text::toml_fault(&error, &source)))?;
 
         let mut document = Self { table: Table::new(), filled: Vec::new(), is_whole: true };
-        for (section, mut value) in lower_keys(written, false)? {
+        let sections = lower_keys(written, false)?;
+        // These say where the ledger is, and how to reach it.
+        let always_needed: &[&str] =
+            if sections.contains_key("lake") { &["data_dir", "lake", "aws"] } else { &["data_dir"] };
+        for (section, mut value) in sections {
             match document.fill(&section, &mut value) {
                 Ok(()) => drop(document.table.insert(section, value)),
-                Err(error) if section == "data_dir" || needed(&section) => return Err(error),
+                Err(error) if always_needed.contains(&section.as_str()) || needed(&section) => return Err(error),
                 Err(_) => document.is_whole = false,
             }
         }

@@ -8,6 +8,7 @@ mod engine;
 mod file;
 mod gate;
 mod idle;
+mod lake;
 mod ownership;
 mod pools;
 mod report;
@@ -32,6 +33,7 @@ pub use budgets::Budget;
 pub use channels::{Channel, EmailChannel, signing_keys};
 pub use gate::Machine;
 pub use idle::{Idle, StopPermit, Waits};
+pub use lake::LakeSettings;
 pub use ownership::{Conditions, OwnershipRule, SharedCost, Split};
 pub use pools::{Pool, RateCard};
 pub use schema::json_schema;
@@ -40,6 +42,9 @@ pub use teams::{TagKeys, Team, account_id, team_key};
 pub use values::Scalar;
 
 use crate::catalog::{Accelerators, Catalog};
+
+/// The database in a data folder.
+pub const DATABASE_FILE: &str = "gpuledger.db";
 
 /// Marks an error as the fault of the arguments or the settings.
 #[derive(Debug)]
@@ -64,6 +69,7 @@ pub struct Config {
     memory_limit: Option<Scalar<bytesize::ByteSize>>,
     threads: Option<Scalar<usize>>,
     retention: resources::Retention,
+    pub lake: LakeSettings,
     pub engine: engine::Engine,
     aws: AwsSettings,
     pub bills: Vec<BillSource>,
@@ -161,6 +167,7 @@ impl Config {
         }
         self.server.resolve(folder);
         self.engine.resolve(folder);
+        self.lake.aws.inherit(&self.aws);
         self.bills.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
         self.metrics.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
         self.jobs.iter_mut().for_each(|source| source.resolve(folder, &self.aws));
@@ -184,6 +191,7 @@ impl Config {
         }
         self.validate_resources()?;
         self.engine.validate()?;
+        self.lake.validate(self.engine.exchange.is_some())?;
         values::validate_each("metrics", &self.metrics, MetricSource::validate)?;
         values::validate_each("jobs", &self.jobs, JobSource::validate)?;
         values::validate_each("nodes", &self.nodes, NodeSource::validate)?;

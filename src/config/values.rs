@@ -48,7 +48,13 @@ pub fn validate_each<T>(section: &str, entries: &[T], validate: impl Fn(&T) -> R
         .try_for_each(|(number, entry)| validate(entry).with_context(|| format!("[[{section}]] number {number}")))
 }
 
-pub fn ensure_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
+/// A bucket, and any folders in it. A cluster cannot address a key with an empty part, or with `.` or `..` for one.
+pub(super) fn is_s3_prefix(text: &str) -> bool {
+    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(char::is_control);
+    text.strip_prefix("s3://").is_some_and(|rest| rest.trim_end_matches('/').split('/').all(is_plain))
+}
+
+pub(super) fn ensure_distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a String>) -> Result<()> {
     let mut seen = BTreeSet::new();
     for name in names {
         ensure!(seen.insert(name.to_lowercase()), "two {what} are named {name:?}; give each its own name");

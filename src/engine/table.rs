@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use datafusion::catalog::TableProvider;
@@ -19,6 +19,8 @@ use crate::lake::{Lake, LakeFile, recast};
 
 #[derive(Clone)]
 pub enum Table {
+    Stored(SchemaRef, Lake, Vec<LakeFile>),
+    /// Rows that did not fit in memory.
     Files(SchemaRef, Vec<PathBuf>),
     Rows(SchemaRef, Vec<RecordBatch>),
     /// Files that a cluster can read.
@@ -27,11 +29,12 @@ pub enum Table {
 
 impl Table {
     pub fn stored(lake: &Lake, schema: SchemaRef, files: &[LakeFile]) -> Self {
-        Self::Files(schema, files.iter().map(|file| lake.path(file)).collect())
+        Self::Stored(schema, lake.clone(), files.to_vec())
     }
 
     pub(super) fn is_empty(&self) -> bool {
         match self {
+            Self::Stored(_, _, files) => files.is_empty(),
             Self::Files(_, paths) => paths.is_empty(),
             Self::Rows(_, batches) => batches.iter().all(|batch| batch.num_rows() == 0),
             Self::Shared(_, urls) => urls.is_empty(),
@@ -41,13 +44,16 @@ impl Table {
     pub(super) fn provider(self) -> Result<Arc<dyn TableProvider>> {
         match self {
             // As an empty plan, which lets the optimizer drop the joins to it.
-            Self::Files(schema, _) | Self::Rows(schema, _) | Self::Shared(schema, _) if self.is_empty() => {
+            Self::Stored(schema, ..) | Self::Files(schema, _) | Self::Rows(schema, _) | Self::Shared(schema, _)
+                if self.is_empty() =>
+            {
                 let schema = Arc::new(with_text_views(&schema).try_into()?);
                 let plan = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema });
                 Ok(Arc::new(ViewTable::new(plan, None)))
             }
+            Self::Stored(schema, lake, files) => Self::Files(schema, lake.paths(&files)?).provider(),
             Self::Files(schema, paths) => {
-                listed(with_text_views(&schema), paths.iter().map(|path| stored_file(path)).collect::<Result<_>>()?)
+                listed(with_text_views(&schema), paths.iter().map(|path| file_url(path)).collect::<Result<_>>()?)
             }
             Self::Shared(schema, urls) => listed(schema, urls),
             Self::Rows(schema, batches) => {
@@ -66,13 +72,7 @@ impl From<RecordBatch> for Table {
 }
 
 /// As a URL, so that a folder's name is never taken for a pattern.
-pub(super) fn stored_file(path: &Path) -> Result<Url> {
-    // The engine would pass over a file that is missing or empty, as if it had no rows.
-    ensure!(
-        path.metadata().is_ok_and(|file| file.len() > 0),
-        "the stored file {} is missing or empty; put it back with `gpuledger restore`",
-        path.display()
-    );
+pub(super) fn file_url(path: &Path) -> Result<Url> {
     Url::from_file_path(path).map_err(|()| anyhow!("{} is not absolute", path.display()))
 }
 

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::store::{Object, Store};
 use super::stream::{self, Text};
 use super::{Ingest, Report};
 use crate::config::AwsSettings;
@@ -13,6 +12,7 @@ use crate::progress;
 use crate::resources;
 use crate::runtime::in_parallel;
 use crate::state::{Skipped, State};
+use crate::store::{Object, Store};
 use crate::text::counted;
 
 /// Raise this when a reader learns something new, so that files that still exist are read again.

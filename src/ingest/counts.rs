@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 
 use super::changed::{Receipt, is_never_data};
 use super::numbers::Amounts;
-use super::store::Store;
 use super::stream::{self, Text};
 use super::table::{Header, position};
 use super::telemetry::{self, Answered, Prometheus};
@@ -20,6 +19,7 @@ use crate::lake::datasets::UNIT_READINGS;
 use crate::row;
 use crate::secret::Secret;
 use crate::state::{Partition, Skipped};
+use crate::store::Store;
 use crate::text::{counted, quoted};
 use crate::time::{DAY, HOUR, Time};
 

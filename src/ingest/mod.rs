@@ -11,7 +11,6 @@ pub mod nodes;
 mod numbers;
 pub mod probe;
 mod records;
-mod store;
 mod stream;
 mod table;
 mod telemetry;

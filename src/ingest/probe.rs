@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 
 use super::bills::deliveries::Deliveries;
-use super::store::Store;
 use super::{bills, counts, jobs, telemetry};
 use crate::aws::ec2::Ec2;
 use crate::config::{AwsSettings, Config};
 use crate::state::{Skipped, State};
+use crate::store::Store;
 use crate::text::counted;
 use crate::time::{DAY, Time};
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::bufread::MultiGzDecoder;
 
 use super::ahead::read_ahead;
-use super::store::{Object, Store};
+use crate::store::{Object, Store};
 use crate::{limits, text};
 
 const SAMPLE_BYTES: u64 = 1 << 20;

@@ -1,37 +1,48 @@
 //! Immutable Parquet files, named after their content. The state database says which of them are current.
+//! They are on disk, or in S3 with the disk as their cache.
 
+mod copies;
 pub mod datasets;
+mod file;
+mod garbage;
+mod locks;
+mod place;
+mod remote;
 mod rows;
 mod writer;
 
-use std::collections::HashSet;
-use std::fs::TryLockError;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+pub use file::LakeFile;
+pub use locks::Lock;
 pub use rows::{Cell, Cells, Rows, column_type, recast, schema};
 pub use writer::{RowWriter, TableWriter, write_scratch};
 
-use crate::digest::Digest;
+use crate::config::LakeSettings;
+use crate::runtime::try_in_parallel;
+use crate::store::TRANSFERS;
 use crate::whole_file;
+use remote::Remote;
 
 const FORMAT: u32 = 1;
+const SCRATCH: &str = "scratch";
+/// The fix for what is lost or damaged.
+pub const RESTORE: &str = "put it back with `gpuledger restore`";
 
-/// A file's path inside the lake.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct LakeFile(pub String);
-
-/// An operating-system lock, which ends with the process however that ends.
-pub struct Lock(#[expect(dead_code, reason = "held, never read")] std::fs::File);
-
+#[derive(Clone)]
 pub struct Lake {
     data_dir: PathBuf,
     root: PathBuf,
+    settings: Arc<LakeSettings>,
+    /// Made when it is first needed, since that loads AWS's settings.
+    remote: Arc<Mutex<Option<Arc<Remote>>>>,
 }
 
 impl Lake {
@@ -45,7 +56,7 @@ impl Lake {
             whole_file::write(&marker, format!("{FORMAT}\n"))?;
         }
         match fs_err::read_to_string(&marker)?.trim().parse::<u32>() {
-            Ok(FORMAT) => Ok(Self { data_dir, root }),
+            Ok(FORMAT) => Ok(Self { data_dir, root, settings: Arc::default(), remote: Arc::default() }),
             Ok(newer) if newer > FORMAT => bail!(
                 "{} has format version {newer}, newer than the version {FORMAT} that this program knows; upgrade gpuledger",
                 root.display()
@@ -64,98 +75,94 @@ impl Lake {
         Self::open(data_dir)
     }
 
-    /// Whether the data folder has any stored file.
+    pub fn with(self, settings: &LakeSettings) -> Self {
+        Self { settings: Arc::new(settings.clone()), ..self }
+    }
+
+    /// Whether the data folder has any stored file, or may have some in S3.
     pub fn is_in(data_dir: &Path) -> bool {
         let mut entries = walkdir::WalkDir::new(data_dir.join("lake")).min_depth(2).max_depth(2).into_iter().flatten();
-        entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "parquet"))
-    }
-
-    /// Tells this lake from all others, whichever machine has it mounted.
-    pub fn identity(&self, _writing: &Lock) -> Result<String> {
-        let path = self.root.join("ID");
-        if !path.exists() {
-            whole_file::write(&path, format!("{:032x}\n", fastrand::u128(..)))?;
-        }
-        Ok(Digest::of([fs_err::read_to_string(&path)?, self.root.display().to_string()]).fingerprint())
-    }
-
-    pub fn path(&self, file: &LakeFile) -> PathBuf {
-        self.root.join(&file.0)
+        data_dir.join(place::RECORD).exists()
+            || entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "parquet"))
     }
 
     /// A folder on the lake's disk that is removed when dropped, or by a later run after a crash.
     pub fn scratch(&self) -> Result<TempDir> {
-        let parent = self.scratch_root();
+        let parent = self.root.join(SCRATCH);
         fs_err::create_dir_all(&parent)?;
         Ok(tempfile::tempdir_in(parent)?)
     }
 
-    pub fn scratch_root(&self) -> PathBuf {
-        self.root.join("scratch")
+    /// The like of it for other machines, beside the stored files.
+    pub fn shared_scratch(&self) -> Result<String> {
+        Ok(format!("{}/{SCRATCH}/shared", self.location()?.unwrap_or_else(|| self.root.display().to_string())))
+    }
+
+    /// The files on disk. Those that the cache lacks are fetched.
+    pub fn paths(&self, files: &[LakeFile]) -> Result<Vec<PathBuf>> {
+        // The engine would pass over a file that is missing or empty, as if it had no rows.
+        let absent: Vec<&LakeFile> = files.iter().filter(|file| self.size_on_disk(file).is_none()).collect();
+        if let Some(first) = absent.first() {
+            ensure!(self.location()?.is_some(), missing(&self.path(first).display().to_string()));
+            self.take_from(self, absent)?;
+        }
+        Ok(files.iter().map(|file| self.path(file)).collect())
+    }
+
+    /// Where another machine reads the files: in S3, or at their paths. Each is known to be there.
+    pub fn addresses(&self, files: &[LakeFile]) -> Result<Vec<String>> {
+        match self.remote()? {
+            Some(remote) => try_in_parallel(files, TRANSFERS, |file| Ok(remote.find(file)?.name)),
+            None => Ok(self.paths(files)?.iter().map(|path| path.display().to_string()).collect()),
+        }
     }
 
     pub fn read(&self, file: &LakeFile) -> Result<Vec<RecordBatch>> {
+        self.paths(std::slice::from_ref(file))?;
         let path = self.path(file);
         let read = || -> Result<_> {
-            let batches = ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(&path)?)?.build()?;
+            let batches = ParquetRecordBatchReaderBuilder::try_new(File::open(&path)?)?.build()?;
             Ok(batches.collect::<Result<_, _>>()?)
         };
-        read().with_context(|| format!("the stored file {} is damaged; restore it from a backup", path.display()))
+        read()
+            .with_context(|| format!("the stored file {} is damaged; `gpuledger doctor` gives the fix", path.display()))
     }
 
-    /// The lock of the one process that may write to the lake.
-    pub fn lock_for_writing(&self) -> Result<Lock> {
-        let lock = self.try_lock("run.lock")?;
-        lock.with_context(|| format!("another run is using {}; wait for it to finish", self.data_dir.display()))
-    }
-
-    /// Keeps every file in place for as long as it is held.
-    pub fn lock_for_reading(&self) -> Result<Lock> {
-        let file = self.lock_file("readers.lock")?;
-        file.lock_shared()?;
-        Ok(Lock(file))
-    }
-
-    /// Waits for any other process that holds it.
-    pub fn lock(&self, name: &str) -> Result<Lock> {
-        let file = self.lock_file(name)?;
-        file.lock().with_context(|| format!("cannot lock {name}"))?;
-        Ok(Lock(file))
-    }
-
-    /// `None` if another process holds it.
-    pub fn try_lock(&self, name: &str) -> Result<Option<Lock>> {
-        let file = self.lock_file(name)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Lock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {name}")),
+    /// Stores a finished draft. It is in S3, if the lake is, before the database can list it.
+    fn add(&self, draft: &Path, file: &LakeFile) -> Result<()> {
+        if let Some(remote) = self.remote()? {
+            remote.upload(file, draft)?;
         }
+        self.put_on_disk(draft, file)
     }
 
-    /// Deletes every file that is not `current`. While somebody reads, that is left to the next run.
-    pub fn collect_garbage(&self, current: &HashSet<LakeFile>, _writing: &Lock) -> Result<()> {
-        // Whoever starts reading after this moment sees only current files, so the lock need not be kept.
-        if self.try_lock("readers.lock")?.is_none() {
-            return Ok(());
-        }
-        let kept: HashSet<PathBuf> = current.iter().map(|file| self.path(file)).collect();
-        for entry in walkdir::WalkDir::new(&self.root).min_depth(2).contents_first(true) {
-            let entry = entry?;
-            if entry.file_type().is_dir() {
-                fs_err::remove_dir(entry.path())?;
-            } else if !kept.contains(entry.path()) {
-                fs_err::remove_file(entry.path())?;
-            }
-        }
-        Ok(())
+    fn put_on_disk(&self, draft: &Path, file: &LakeFile) -> Result<()> {
+        let path = self.path(file);
+        let folder = path.parent().context("a stored file has no folder")?;
+        fs_err::OpenOptions::new().append(true).open(draft)?.sync_all()?;
+        fs_err::create_dir_all(folder)?;
+        fs_err::rename(draft, &path)?;
+        sync_folder(folder)
     }
 
-    fn lock_file(&self, name: &str) -> Result<std::fs::File> {
-        let path = self.data_dir.join(name);
-        // Someone who may only read the folder can still take a lock on a file that exists.
-        let file =
-            fs_err::File::open(&path).or_else(|_| fs_err::OpenOptions::new().create(true).append(true).open(&path))?;
-        Ok(file.into())
+    fn path(&self, file: &LakeFile) -> PathBuf {
+        self.root.join(&file.0)
     }
+
+    /// `None` if it is missing or empty.
+    fn size_on_disk(&self, file: &LakeFile) -> Option<u64> {
+        Some(self.path(file).metadata().ok()?.len()).filter(|size| *size > 0)
+    }
+}
+
+fn missing(place: &str) -> String {
+    format!("the stored file {place} is missing or empty; {RESTORE}")
+}
+
+/// Makes a rename in it last.
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    if cfg!(unix) {
+        fs_err::File::open(folder)?.sync_all()?;
+    }
+    Ok(())
 }

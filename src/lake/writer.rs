@@ -1,7 +1,7 @@
 //! Writing Parquet: durably into the lake, or quickly into a scratch folder.
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use datafusion::arrow::array::RecordBatch;
@@ -11,35 +11,16 @@ use datafusion::parquet::basic::{Compression, Encoding, ZstdLevel};
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use datafusion::parquet::schema::types::ColumnPath;
-use sha2::{Digest as _, Sha256};
 use tempfile::TempDir;
 
 use super::datasets::Dataset;
+use super::file::Hashing;
 use super::{Cell, Lake, LakeFile, Rows};
-use crate::digest::Digest;
 use crate::row;
 use crate::tags::{TagSet, match_key};
 
 const BATCH_ROWS: usize = 8192;
 const GROUP_ROWS: usize = 128 * 1024;
-
-/// Hashes what passes through it.
-struct Hashing {
-    file: BufWriter<fs_err::File>,
-    hash: Sha256,
-}
-
-impl Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes)?;
-        self.hash.update(&bytes[..written]);
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
 
 /// Statistics are kept only where queries prune by them: on times and months.
 fn properties(schema: &Schema, compression: Compression) -> WriterPropertiesBuilder {
@@ -71,9 +52,9 @@ fn unwritten(error: impl Into<ParquetError>) -> anyhow::Error {
 }
 
 pub struct TableWriter {
-    parquet: ArrowWriter<Hashing>,
+    parquet: ArrowWriter<Hashing<BufWriter<fs_err::File>>>,
     draft: TempDir,
-    folder: PathBuf,
+    lake: Lake,
     dataset: String,
     rows: usize,
 }
@@ -85,12 +66,9 @@ impl TableWriter {
             .set_column_dictionary_enabled(sample_times.clone(), false)
             .set_column_encoding(sample_times, Encoding::DELTA_BINARY_PACKED);
         let draft = lake.scratch()?;
-        let file = Hashing {
-            file: BufWriter::new(fs_err::File::create(draft.path().join("draft")).map_err(unwritten)?),
-            hash: Sha256::new(),
-        };
+        let file = Hashing::new(BufWriter::new(fs_err::File::create(draft.path().join("draft")).map_err(unwritten)?));
         let parquet = ArrowWriter::try_new(file, schema, Some(properties.build()))?;
-        Ok(Self { parquet, draft, folder: lake.root.join(dataset), dataset: dataset.to_owned(), rows: 0 })
+        Ok(Self { parquet, draft, lake: lake.clone(), dataset: dataset.to_owned(), rows: 0 })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -103,16 +81,10 @@ impl TableWriter {
         if self.rows == 0 {
             return Ok(None);
         }
-        let Hashing { mut file, hash } = self.parquet.into_inner().map_err(unwritten)?;
-        file.flush().and_then(|()| file.get_ref().sync_all()).map_err(unwritten)?;
-        let name =
-            format!("{}-{}.parquet", hex::encode(&hash.finalize()[..16]), &Digest::of([origin]).fingerprint()[..12]);
-        fs_err::create_dir_all(&self.folder)?;
-        fs_err::rename(self.draft.path().join("draft"), self.folder.join(&name))?;
-        if cfg!(unix) {
-            fs_err::File::open(&self.folder)?.sync_all()?;
-        }
-        Ok(Some(LakeFile(format!("{}/{name}", self.dataset))))
+        let mut content = self.parquet.into_inner().map_err(unwritten)?;
+        content.flush().map_err(unwritten)?;
+        let file = LakeFile::named(&self.dataset, &content, origin);
+        self.lake.add(&self.draft.path().join("draft"), &file).map(|()| Some(file))
     }
 }
 

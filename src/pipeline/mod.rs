@@ -97,6 +97,7 @@ impl Pipeline<'_> {
             )
         );
         let models = Models::load(self.config.queries_dir.as_deref())?;
+        self.lake.settle(&self.state.files()?.everything(), writing)?;
         let cluster = Cluster::open(self.config, self.lake, writing)?;
         let until = self.as_of.min(Time::now());
         let ingest::Report { mut failures, read_anything, skipped, .. } =

@@ -37,10 +37,10 @@ pub use sources::{Newest, SourceKind};
 pub use stops::Stop;
 pub use tokens::Token;
 
-use crate::lake::Lake;
+pub use crate::config::DATABASE_FILE as FILE_NAME;
+use crate::lake::{Lake, RESTORE};
 use crate::time::Time;
 
-pub const FILE_NAME: &str = "gpuledger.db";
 /// The mark that holds the currency of the published amounts.
 pub const CURRENCY_MARK: &str = "currency";
 const FORMAT: i64 = 1;
@@ -60,7 +60,7 @@ impl State {
                 // look allows for another process that has just made both.
                 ensure!(
                     !Lake::is_in(data_dir) || state.format()? > 0,
-                    "it is missing or empty, though the lake beside it has files; put it back with `gpuledger restore`"
+                    "it is missing or empty, though its lake has files; {RESTORE}"
                 );
                 state.transaction(|| state.create())?;
             }

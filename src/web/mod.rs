@@ -72,7 +72,7 @@ pub struct Server {
 impl App {
     /// Each use sees what was published last.
     fn with_gate<T>(&self, work: impl FnOnce(&Gate<'_>) -> Result<T>) -> Result<T> {
-        let (state, lake) = (State::open(&self.data_dir)?, Lake::open(&self.data_dir)?);
+        let (state, lake) = (State::open(&self.data_dir)?, Lake::open(&self.data_dir)?.with(&self.config.lake));
         work(&Gate { config: &self.config, lake: &lake, state: &state, now: self.as_of.unwrap_or_else(Time::now) })
     }
 }

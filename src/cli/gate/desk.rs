@@ -42,7 +42,7 @@ impl Desk {
             global.config_if_any(|section| super::needs(section) && (changes_something || section != "channels"))?;
         let (folder, throwaway) = (global.data_dir(&config), tempfile::tempdir()?);
         let (lake, state) = if changes_something || has_ledger(&folder) {
-            open(&folder)?
+            open(&folder, &config)?
         } else {
             (Lake::open(throwaway.path())?, State::in_memory()?)
         };

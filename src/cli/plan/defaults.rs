@@ -87,7 +87,7 @@ impl<'a> Defaults<'a> {
         if !has_ledger(&folder) {
             return Ok(Observed::default());
         }
-        let (lake, state) = open(&folder)?;
+        let (lake, state) = open(&folder, &config)?;
         let reader = Reader::open(&lake, &state)?;
         let model = vec![("gpu_model".to_owned(), self.gpu_model.unwrap_or_default().into())];
         let seen: Observed = reader.query(built_in("summary/plan_defaults")?, model)?.rows()?.pop().unwrap_or_default();

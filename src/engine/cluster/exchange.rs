@@ -1,119 +1,92 @@
 //! The place, on a shared disk or in S3, through which tables go to the cluster and come back.
 
 use std::fmt;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
-use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
-use datafusion::object_store::buffered::BufWriter;
-use datafusion::object_store::local::LocalFileSystem;
-use datafusion::object_store::path::Path as Key;
-use datafusion::object_store::{ObjectMeta, ObjectStore};
-use futures::{StreamExt, TryStreamExt};
-use tokio::io::AsyncWriteExt;
+use anyhow::Result;
 use url::Url;
 
-use super::optional;
+use crate::config::Config;
+use crate::engine::table::file_url;
 use crate::lake::{Lake, Lock};
-use crate::runtime::block_on;
-
-const PIECE_BYTES: u64 = 8 << 20;
+use crate::runtime::try_in_parallel;
+use crate::store::{Object, Store, TRANSFERS};
 
 pub struct Exchange {
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     /// Everything under it is this run's to delete.
-    root: Url,
+    root: String,
     /// The cluster reads the lake's files where they are.
     pub is_in_lake: bool,
 }
 
 /// Of an absolute path, or of `s3://bucket/key`. Either may hold characters that mean something in a URL.
 pub fn url_of(location: &str) -> Result<Url> {
-    match location.strip_prefix("s3://") {
-        Some(rest) => {
-            let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
-            Ok(under(&Url::parse(&format!("s3://{bucket}"))?, key))
-        }
-        None => Url::from_file_path(location).map_err(|()| anyhow!("{location} is not absolute")),
-    }
-}
-
-fn under(folder: &Url, path: &str) -> Url {
-    let mut url = folder.clone();
+    let Some(rest) = location.strip_prefix("s3://") else { return file_url(Path::new(location)) };
+    let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+    let mut url = Url::parse(&format!("s3://{bucket}"))?;
     if let Ok(mut segments) = url.path_segments_mut() {
-        segments.pop_if_empty().extend(path.split('/'));
+        segments.pop_if_empty().extend(key.split('/'));
     }
-    url
+    Ok(url)
 }
 
 impl Exchange {
     /// Removes what a killed run left behind.
-    pub fn open(location: Option<&str>, lake: &Lake, writing: &Lock) -> Result<Self> {
-        let root = match location {
+    pub fn open(config: &Config, lake: &Lake, writing: &Lock) -> Result<Self> {
+        let root = match &config.engine.exchange {
             // Several data folders may be given the same place.
-            Some(location) => under(&url_of(location)?, &format!("gpuledger-{}", lake.identity(writing)?)),
-            None => under(&url_of(&lake.scratch_root().display().to_string())?, "cluster"),
+            Some(location) => lake.folder_under(location, writing)? + "-exchange",
+            None => lake.shared_scratch()?,
         };
-        let store = match root.scheme() {
-            "s3" => optional::bucket(&root)?,
-            _ => Arc::new(LocalFileSystem::new()),
-        };
-        let exchange = Self { store, root, is_in_lake: location.is_none() };
+        let store = Store::open(&root, &config.lake.aws);
+        let exchange = Self { store, root, is_in_lake: config.engine.exchange.is_none() };
         exchange.remove("");
         Ok(exchange)
     }
 
-    pub fn url(&self, path: &str) -> Url {
-        under(&self.root, path)
+    pub fn url(&self, path: &str) -> Result<Url> {
+        url_of(&self.location(path))
     }
 
     pub fn put(&self, path: &str, file: &Path) -> Result<Url> {
-        let upload = async {
-            let (mut file, mut piece) = (fs_err::File::open(file)?, Vec::new());
-            let mut target = BufWriter::new(self.store.clone(), self.key(path)?).with_max_concurrency(2);
-            while file.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
-                target.put(std::mem::take(&mut piece).into()).await?;
-            }
-            anyhow::Ok(target.shutdown().await?)
-        };
-        block_on(upload).with_context(|| format!("cannot copy {} to {self}", file.display())).map(|()| self.url(path))
+        self.store.put(&self.location(path), file).and_then(|()| self.url(path))
     }
 
     /// The files in a folder, and how many rows they hold together.
     pub fn written(&self, folder: &str) -> Result<(Vec<Url>, u64)> {
-        let key = self.key(folder)?;
-        let files: Vec<ObjectMeta> = block_on(self.store.list(Some(&key)).try_collect())?;
-        let (mut urls, mut rows) = (Vec::new(), 0);
-        for file in &files {
-            let footer = block_on(DFParquetMetadata::new(&*self.store, file).fetch_metadata())?;
-            rows += u64::try_from(footer.file_metadata().num_rows())?;
-            urls.push(under(&self.url(folder), file.location.filename().unwrap_or_default()));
-        }
-        Ok((urls, rows))
+        let files = self.list(folder)?;
+        let count = |file| Ok(u64::try_from(self.store.parquet_footer(file)?.file_metadata().num_rows())?);
+        let rows = try_in_parallel(&files, TRANSFERS, count)?.into_iter().sum();
+        Ok((files.iter().map(|file| url_of(&file.name)).collect::<Result<_>>()?, rows))
     }
 
     /// Leftover files harm no figure, so a failure is only a warning.
     pub fn remove(&self, folder: &str) {
-        let remove = || -> Result<()> {
-            if let Some(path) = self.on_disk(folder) {
-                return if path.exists() { Ok(fs_err::remove_dir_all(path)?) } else { Ok(()) };
-            }
-            let keys = self.store.list(Some(&self.key(folder)?)).map_ok(|file| file.location);
-            Ok(block_on(self.store.delete_stream(keys.boxed()).try_for_each(async |_| Ok(())))?)
+        let remove = || match &self.store {
+            Store::S3(_) => self.store.remove(&self.list(folder)?),
+            Store::Local if self.exists_on_disk(folder) => Ok(fs_err::remove_dir_all(self.location(folder))?),
+            Store::Local => Ok(()),
         };
         if let Err(error) = remove() {
             tracing::warn!("cannot remove leftover files from {self}: {error:#}");
         }
     }
 
-    fn on_disk(&self, path: &str) -> Option<PathBuf> {
-        Some(self.url(path)).filter(|url| url.scheme() == "file")?.to_file_path().ok()
+    /// For no rows, the cluster makes no folder.
+    fn list(&self, folder: &str) -> Result<Vec<Object>> {
+        match self.store {
+            Store::Local if !self.exists_on_disk(folder) => Ok(Vec::new()),
+            _ => self.store.list(&self.location(folder)),
+        }
     }
 
-    fn key(&self, path: &str) -> Result<Key> {
-        Ok(Key::from_url_path(self.url(path).path())?)
+    fn exists_on_disk(&self, folder: &str) -> bool {
+        Path::new(&self.location(folder)).exists()
+    }
+
+    fn location(&self, path: &str) -> String {
+        format!("{}/{path}", self.root)
     }
 }
 

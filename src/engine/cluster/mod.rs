@@ -59,7 +59,7 @@ impl Cluster {
                     .into()
             )
         );
-        let exchange = Exchange::open(config.engine.exchange.as_deref(), lake, writing)?;
+        let exchange = Exchange::open(config, lake, writing)?;
         let (partitions, timeout) = (config.engine.partitions(), config.engine.timeout());
         Ok(Some(Self { address, partitions, timeout, exchange, fault: OnceLock::new() }))
     }

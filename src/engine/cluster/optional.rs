@@ -1,11 +1,7 @@
-//! The two calls that need the Cargo feature `cluster`.
-
-use std::sync::Arc;
+//! The one call that needs the Cargo feature `cluster`.
 
 use anyhow::Result;
 use datafusion::execution::SessionState;
-use datafusion::object_store::ObjectStore;
-use url::Url;
 
 pub fn through_ballista(state: SessionState, address: &str) -> Result<SessionState> {
     cfg_select! {
@@ -21,15 +17,5 @@ pub fn through_ballista(state: SessionState, address: &str) -> Result<SessionSta
             drop(state);
             anyhow::bail!("{address} needs a program that was built with `--features cluster`")
         }
-    }
-}
-
-/// With the credentials of the environment, as Ballista's own processes take theirs. None are sent to the cluster.
-pub fn bucket(url: &Url) -> Result<Arc<dyn ObjectStore>> {
-    cfg_select! {
-        feature = "cluster" => {
-            Ok(Arc::new(object_store::aws::AmazonS3Builder::from_env().with_url(url.as_str()).build()?))
-        }
-        _ => anyhow::bail!("{url} needs a program that was built with `--features cluster`"),
     }
 }

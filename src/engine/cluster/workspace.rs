@@ -1,6 +1,6 @@
 //! One build's tables in the exchange. They are removed when it ends.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use datafusion::arrow::array::AsArray;
@@ -10,11 +10,11 @@ use datafusion::prelude::DataFrame;
 use url::Url;
 
 use super::cuts;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, url_of};
 use crate::engine::materialize::each_slice;
 use crate::engine::patience::Patience;
 use crate::engine::session::plain;
-use crate::engine::table::{stored_file, with_plain_text};
+use crate::engine::table::with_plain_text;
 use crate::engine::{Parameters, Table};
 use crate::lake::{recast, write_scratch};
 
@@ -36,12 +36,13 @@ impl<'a> Workspace<'a> {
     /// The table as files that the cluster can read.
     pub fn share(&self, table: Table) -> Result<Table> {
         match table {
-            Table::Files(schema, files) if !table.is_empty() => {
-                let share = |file: &PathBuf| {
-                    let url = stored_file(file)?;
-                    if self.exchange.is_in_lake { Ok(url) } else { self.copy(file) }
+            Table::Stored(ref schema, ref lake, ref files) if !table.is_empty() => {
+                let urls: Result<_> = if self.exchange.is_in_lake {
+                    lake.addresses(files)?.iter().map(|address| url_of(address)).collect()
+                } else {
+                    lake.paths(files)?.iter().map(|path| self.copy(path)).collect()
                 };
-                Ok(Table::Shared(with_plain_text(&schema), files.iter().map(share).collect::<Result<_>>()?))
+                Ok(Table::Shared(with_plain_text(schema), urls?))
             }
             Table::Rows(schema, batches) if !table.is_empty() => {
                 let (schema, file) = (with_plain_text(&schema), tempfile::NamedTempFile::new()?);
@@ -71,7 +72,7 @@ impl<'a> Workspace<'a> {
 
     fn write(&self, query: DataFrame) -> Result<Vec<Url>> {
         let folder = format!("{}/{}/", self.folder, random_name());
-        let url = self.exchange.url(&folder);
+        let url = self.exchange.url(&folder)?;
         let patience = Patience::of(&query);
         let job = query.write_parquet(url.as_str(), DataFrameWriteOptions::new(), None);
         let counts = patience.wait(job)?.map_err(plain)?;

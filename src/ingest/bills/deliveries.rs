@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::layout::{self, period_folder};
-use crate::ingest::store::{Object, Store};
 use crate::state::State;
+use crate::store::{Object, Store};
 use crate::time::{Month, Time};
 use crate::{limits, text};
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::ingest::store::Object;
+use crate::store::Object;
 use crate::text::pattern;
 use crate::time::Month;
 

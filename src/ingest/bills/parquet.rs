@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use bytes::{Buf, Bytes};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::parquet::arrow::ProjectionMask;
@@ -11,7 +11,7 @@ use datafusion::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use datafusion::parquet::errors::ParquetError;
-use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::parquet::file::reader::{ChunkReader, Length};
 use datafusion::parquet::file::statistics::Statistics;
 
@@ -22,13 +22,12 @@ use super::on_cluster::Scan;
 use super::reduce::Reducer;
 use crate::dates::DateStyle;
 use crate::engine::Cluster;
-use crate::ingest::store::{Object, Store};
+use crate::store::{DAMAGED_PARQUET as DAMAGED, Object, Store};
 use crate::text::column_key;
 
 const BATCH_ROWS: usize = 4096;
 /// Two columns this close together are fetched in one request.
 const GAP_BYTES: u64 = 32 << 10;
-const DAMAGED: &str = "the Parquet file is cut short or damaged; fetch it again";
 
 /// Returns false if the file has no billing columns.
 pub fn read(
@@ -40,7 +39,7 @@ pub fn read(
 ) -> Result<bool> {
     // The file's own Arrow schema is ignored, so that every writer's text arrives as the same type.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let metadata = ArrowReaderMetadata::try_new(footer(store, object)?.into(), options).context(DAMAGED)?;
+    let metadata = ArrowReaderMetadata::try_new(store.parquet_footer(object)?.into(), options).context(DAMAGED)?;
     let names: Vec<String> = metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
     let keys: Vec<String> = names.iter().map(|name| column_key(name)).collect();
     if !look_like_a_bill(&keys) {
@@ -52,7 +51,10 @@ pub fn read(
         let schema = metadata.schema().clone();
         let scan = cluster.file(&object.name, schema.clone()).map(|file| Scan { file, schema, layout: &layout, lines });
         // The cluster reads whatever version is there, so the one that was listed must still be.
-        match scan.and_then(|scan| scan.read(&mut Parser::new(dates), reducer)).and_then(|()| footer(store, object)) {
+        match scan
+            .and_then(|scan| scan.read(&mut Parser::new(dates), reducer))
+            .and_then(|()| store.parquet_footer(object))
+        {
             Ok(_) => {
                 tracing::debug!("{} was scanned on the cluster", object.name);
                 return Ok(true);
@@ -77,14 +79,6 @@ pub fn read(
         file.read_rows(&layout, reducer, false)?;
     }
     Ok(true)
-}
-
-fn footer(store: &Store, object: &Object) -> Result<ParquetMetaData> {
-    ensure!(object.size >= 12, DAMAGED);
-    let tail = store.range(object, object.size - 8..object.size)?;
-    let [a, b, c, d, b'P', b'A', b'R', b'1'] = tail[..] else { bail!(DAMAGED) };
-    let start = (object.size - 8).checked_sub(u32::from_le_bytes([a, b, c, d]).into()).context(DAMAGED)?;
-    ParquetMetaDataReader::decode_metadata(&store.range(object, start..object.size - 8)?).context(DAMAGED)
 }
 
 struct File<'a> {

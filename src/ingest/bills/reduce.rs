@@ -12,10 +12,10 @@ use super::part::{BillKey, Entry, Part};
 use super::subject::Subject;
 use super::sums::{Alike, Sums};
 use crate::catalog::Catalog;
-use crate::ingest::store::Object;
 use crate::lake::Lake;
 use crate::resources;
 use crate::state::BillPart;
+use crate::store::Object;
 use crate::time::{DAY, Time};
 
 /// About what one takes in memory.

@@ -15,12 +15,12 @@ use crate::config::BillSource;
 use crate::digest::Digest;
 use crate::engine::Cluster;
 use crate::ingest::Ingest;
-use crate::ingest::store::{Object, Store};
 use crate::ingest::stream;
 use crate::lake::Lake;
 use crate::progress;
 use crate::runtime::in_parallel;
 use crate::state::{Bill, BillPart};
+use crate::store::{Object, Store};
 use crate::text::counted;
 use crate::time::Time;
 

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use crate::support::bucket::Bucket;
 use crate::support::*;
 
 const LEDGER: &str = "select billing_period, run_id, state, sum(cost) from ledger group by 1, 2, 3";
@@ -14,9 +15,19 @@ const TOTALS: &str = "select (select sum(cost) from ledger) as a, (select sum(co
 
 #[test]
 fn a_run_that_is_killed_or_runs_out_of_disk_anywhere_loses_nothing() {
+    nothing_is_lost("", 6);
+}
+
+#[test]
+fn nor_does_it_with_a_lake_in_s3_and_no_cache() {
+    let bucket = Bucket::new([].into());
+    nothing_is_lost(&bucket.lake("lake", "0"), 2);
+}
+
+fn nothing_is_lost(settings: &str, nights: i32) {
     let hook = Mock::start(|_| Reply::new(200, ""));
     let mut project = Project::new(&format!(
-        "[teams.research]\n[alerts]\nnotify = 'hook'\n[rules.idle-run]\ndays = 400\nmin_idle_cost = 1\n\
+        "{settings}[teams.research]\n[alerts]\nnotify = 'hook'\n[rules.idle-run]\ndays = 400\nmin_idle_cost = 1\n\
          [channels.hook]\nkind = 'webhook'\nurl = '{}'\nsecret = 'whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw'",
         hook.url
     ));
@@ -38,7 +49,7 @@ fn a_run_that_is_killed_or_runs_out_of_disk_anywhere_loses_nothing() {
     // Only to spread the kills over a whole run. Nothing is asserted about it.
     let length = started.elapsed();
 
-    let nights = std::env::var("GPULEDGER_TEST_SEEDS").map_or(6, |seeds| seeds.parse().unwrap());
+    let nights = std::env::var("GPULEDGER_TEST_SEEDS").map_or(nights, |seeds| seeds.parse().unwrap());
     for number in 1..=nights {
         let (new, rng) = (night(&mut project, number), &mut fastrand::Rng::with_seed(number as u64));
         for fault in ["KILL", "disk", "TERM", "KILL"] {

@@ -4,6 +4,7 @@ mod explain;
 mod first_steps;
 mod formats;
 mod interruptions;
+mod lake_in_s3;
 mod manual;
 mod query;
 mod recomputing;

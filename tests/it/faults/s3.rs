@@ -1,83 +1,16 @@
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
+use crate::support::bucket::{Bucket, Objects, error, range, serve};
 use crate::support::*;
-
-type Objects = BTreeMap<String, Vec<u8>>;
-/// Sees each request first, and may change the objects or answer in the bucket's place.
-type Fault = Box<dyn FnMut(&Request, &mut Objects) -> Option<Reply> + Send>;
 
 const MONTH: &str = "cur/20260201-20260301";
 
-struct Bucket {
-    mock: Mock,
-    state: Arc<Mutex<(Objects, Fault)>>,
-}
-
 impl Bucket {
-    fn new(objects: Objects) -> Self {
-        let state = Arc::new(Mutex::new((objects, Box::new(|_: &Request, _: &mut Objects| None) as Fault)));
-        let served = state.clone();
-        let mock = Mock::start(move |request| {
-            let (objects, fault) = &mut *served.lock().unwrap();
-            fault(request, objects).unwrap_or_else(|| serve(request, objects))
-        });
-        Self { mock, state }
-    }
-
-    fn put(&self, objects: Objects) {
-        self.state.lock().unwrap().0.extend(objects);
-    }
-
-    fn fail(&self, fault: impl FnMut(&Request, &mut Objects) -> Option<Reply> + Send + 'static) {
-        self.state.lock().unwrap().1 = Box::new(fault);
-    }
-
     fn project(&self) -> Project {
         Project::new(&format!("[[bills]]\npath = 's3://billing/cur'\naws = {{ endpoint = '{}' }}", self.mock.url))
     }
-
-    fn downloads(&self) -> Vec<Request> {
-        self.mock.take_requests().into_iter().filter(|request| request.parameter("list-type").is_none()).collect()
-    }
-}
-
-fn etag(content: &[u8]) -> String {
-    let mut hasher = DefaultHasher::new();
-    content.hash(&mut hasher);
-    format!("\"{:x}\"", hasher.finish())
-}
-
-fn error(status: u16, code: &str) -> Reply {
-    Reply::new(status, format!("<Error><Code>{code}</Code><Message>Refused.</Message></Error>"))
-}
-
-fn range(request: &Request) -> (usize, usize) {
-    let (first, last) = request.header("range").trim_start_matches("bytes=").split_once('-').unwrap();
-    (first.parse().unwrap(), last.parse().unwrap())
-}
-
-fn serve(request: &Request, objects: &Objects) -> Reply {
-    if request.parameter("list-type").is_some() {
-        let entry = |(key, content): (&String, &Vec<u8>)| {
-            let facts = format!("<Size>{}</Size><ETag>{}</ETag>", content.len(), etag(content));
-            format!("<Contents><Key>{key}</Key>{facts}<LastModified>2026-03-01T00:00:00Z</LastModified></Contents>")
-        };
-        return Reply::new(
-            200,
-            format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>()),
-        );
-    }
-    let content = &objects[request.path.trim_start_matches("/billing/")];
-    if request.header("if-match") != etag(content) {
-        return error(412, "PreconditionFailed");
-    }
-    let (first, last) = range(request);
-    let reply = Reply::new(206, &content[first..=last]).header("ETag", &etag(content));
-    reply.header("Content-Range", &format!("bytes {first}-{last}/{}", content.len()))
 }
 
 /// A manifest and two files, with these costs.

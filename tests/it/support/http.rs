@@ -11,6 +11,7 @@ pub struct Request {
     /// By name in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Request {
@@ -95,6 +96,8 @@ fn read(stream: &TcpStream) -> Option<Request> {
     let headers = head[1..].iter().filter_map(|line| line.split_once(": "));
     let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
     let length = headers.get("content-length").map_or(Some(0), |length| length.parse().ok())?;
-    let body = std::io::read_to_string(reader.take(length)).ok()?;
-    Some(Request { method, path: path.to_owned(), query: query.to_owned(), headers, body })
+    let mut bytes = vec![0; length];
+    reader.read_exact(&mut bytes).ok()?;
+    let body = String::from_utf8_lossy(&bytes).into_owned();
+    Some(Request { method, path: path.to_owned(), query: query.to_owned(), headers, body, bytes })
 }

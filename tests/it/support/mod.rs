@@ -1,6 +1,7 @@
 //! Builders for inputs, a folder in which the binary runs, and scripted HTTP and mail servers.
 
 mod bill;
+pub mod bucket;
 mod http;
 mod project;
 mod records;

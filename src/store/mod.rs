@@ -1,16 +1,24 @@
-//! Files on disk or in S3, behind one way of listing and reading them.
+//! Files on disk or in S3, behind one way of listing, reading and writing them.
 
 mod local;
 mod s3;
+mod upload;
 
 use std::io::Read;
 use std::ops::Range;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use crate::config::AwsSettings;
+use crate::runtime::try_in_parallel;
 use crate::time::Time;
+
+/// How many files to copy or delete at once.
+pub const TRANSFERS: usize = 8;
+pub const DAMAGED_PARQUET: &str = "the Parquet file is cut short or damaged; fetch it again";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Object {
@@ -61,13 +69,38 @@ impl Store {
     }
 
     pub fn range(&self, object: &Object, range: Range<u64>) -> Result<Bytes> {
-        anyhow::ensure!(range.start <= range.end && range.end <= object.size, "it points past its own end");
+        ensure!(range.start <= range.end && range.end <= object.size, "it points past its own end");
         let mut bytes = vec![0; usize::try_from(range.end - range.start)?];
         match self {
             Self::Local => local::reader_from(object, range.start)?.read_exact(&mut bytes)?,
             Self::S3(bucket) => bucket.reader(object, range).read_exact(&mut bytes)?,
         }
         Ok(bytes.into())
+    }
+
+    pub fn parquet_footer(&self, object: &Object) -> Result<ParquetMetaData> {
+        ensure!(object.size >= 12, DAMAGED_PARQUET);
+        let tail = self.range(object, object.size - 8..object.size)?;
+        let [a, b, c, d, b'P', b'A', b'R', b'1'] = tail[..] else { bail!(DAMAGED_PARQUET) };
+        let start = (object.size - 8).checked_sub(u32::from_le_bytes([a, b, c, d]).into()).context(DAMAGED_PARQUET)?;
+        ParquetMetaDataReader::decode_metadata(&self.range(object, start..object.size - 8)?).context(DAMAGED_PARQUET)
+    }
+
+    /// Copies a file on disk to `location`.
+    pub fn put(&self, location: &str, file: &Path) -> Result<()> {
+        let put = match self {
+            Self::Local => local::put(Path::new(location), file),
+            Self::S3(bucket) => bucket.put(location, file),
+        };
+        put.with_context(|| format!("cannot write {location}"))
+    }
+
+    pub fn remove(&self, objects: &[Object]) -> Result<()> {
+        let remove = |object: &Object| match self {
+            Self::Local => Ok(fs_err::remove_file(&object.name)?),
+            Self::S3(bucket) => bucket.remove(&object.name).with_context(|| format!("cannot delete {}", object.name)),
+        };
+        try_in_parallel(objects, TRANSFERS, remove).map(drop)
     }
 
     /// How many files to read at once. S3 leaves cores waiting on the network.

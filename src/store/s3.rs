@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow};
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::http::HttpResponse;
-use aws_sdk_s3::config::{Region, ResponseChecksumValidation};
+use aws_sdk_s3::config::{Region, RequestChecksumCalculation, ResponseChecksumValidation};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::{Buf, Bytes};
@@ -21,7 +21,7 @@ use crate::time::Time;
 const RESUMES: u32 = 3;
 
 pub struct Bucket {
-    name: String,
+    pub(super) name: String,
     first_client: Client,
     /// Set when S3 says that the bucket is in another region.
     redirected_client: OnceLock<Client>,
@@ -32,6 +32,8 @@ impl Bucket {
         let session = Session::new(aws);
         let config = aws_sdk_s3::config::Builder::from(session.config())
             .force_path_style(session.custom_endpoint("s3").is_some())
+            // A body's SHA-256 is signed, which every server checks. Not every server knows the newer checksums.
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired);
         let name = location.trim_start_matches("s3://").split('/').next().unwrap_or_default().to_owned();
         Self { name, first_client: Client::from_conf(config.build()), redirected_client: OnceLock::new() }
@@ -42,13 +44,16 @@ impl Bucket {
         let mut objects = Vec::new();
         let mut token = None;
         loop {
-            let request =
-                self.client().list_objects_v2().bucket(&self.name).prefix(prefix).set_continuation_token(token.clone());
-            let page = match block_on(request.send()) {
-                Ok(page) => page,
-                Err(error) if self.follow_redirect(&error) => continue,
-                Err(error) => return Err(explained(error)).with_context(|| format!("cannot list {location}")),
-            };
+            let page = self.send("s3:ListBucket", async |client| {
+                client
+                    .list_objects_v2()
+                    .bucket(&self.name)
+                    .prefix(prefix)
+                    .set_continuation_token(token.clone())
+                    .send()
+                    .await
+            });
+            let page = page.with_context(|| format!("cannot list {location}"))?;
             for found in page.contents() {
                 let key = found.key().unwrap_or_default();
                 // The prefix `cur` must not take in `cur-old/`.
@@ -81,22 +86,34 @@ impl Bucket {
         Download { bucket: self, object, remaining: range, body: None, chunk: Bytes::new(), resumes: 0 }
     }
 
-    fn client(&self) -> &Client {
-        self.redirected_client.get().unwrap_or(&self.first_client)
+    pub fn remove(&self, location: &str) -> Result<()> {
+        let key = self.key(location);
+        self.send("s3:DeleteObject", async |client| client.delete_object().bucket(&self.name).key(key).send().await)
+            .map(drop)
     }
 
-    fn key<'a>(&self, location: &'a str) -> &'a str {
+    /// Makes a request that needs `permission`, and makes it again if S3 names another region.
+    #[expect(clippy::needless_pass_by_value, reason = "callers write the closure in place")]
+    pub(super) fn send<T, E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
+        &self,
+        permission: &str,
+        request: impl AsyncFn(&Client) -> Result<T, SdkError<E, HttpResponse>>,
+    ) -> Result<T> {
+        let client = self.redirected_client.get().unwrap_or(&self.first_client);
+        let answer = block_on(request(client)).or_else(|error| {
+            let named = error.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
+            let Some(region) = named.filter(|region| client.config().region().map(Region::as_ref) != Some(region))
+            else {
+                return Err(Box::new(error));
+            };
+            let moved = client.config().to_builder().region(Region::new(region.to_owned())).build();
+            block_on(request(self.redirected_client.get_or_init(|| Client::from_conf(moved)))).map_err(Box::new)
+        });
+        answer.map_err(|error| explained(*error, permission))
+    }
+
+    pub(super) fn key<'a>(&self, location: &'a str) -> &'a str {
         location.get("s3://".len() + self.name.len() + 1..).unwrap_or_default()
-    }
-
-    /// Moves to the region that the error names, once.
-    fn follow_redirect<E>(&self, error: &SdkError<E, HttpResponse>) -> bool {
-        let named = error.raw_response().and_then(|response| response.headers().get("x-amz-bucket-region"));
-        let config = self.first_client.config();
-        named.filter(|region| config.region().map(Region::as_ref) != Some(region)).is_some_and(|region| {
-            let moved = config.to_builder().region(Region::new(region.to_owned())).build();
-            self.redirected_client.set(Client::from_conf(moved)).is_ok()
-        })
     }
 }
 
@@ -114,10 +131,12 @@ impl Download<'_> {
         let body = if let Some(body) = &mut self.body {
             body
         } else {
-            let request =
-                self.bucket.client().get_object().bucket(&self.bucket.name).key(self.bucket.key(&self.object.name));
+            let (bucket, object) = (self.bucket, self.object);
             let range = format!("bytes={}-{}", self.remaining.start, self.remaining.end - 1);
-            let answer = block_on(request.if_match(&self.object.version).range(range).send()).map_err(explained)?;
+            let answer = bucket.send("s3:GetObject", async |client| {
+                let request = client.get_object().bucket(&bucket.name).key(bucket.key(&object.name));
+                request.if_match(&object.version).range(&range).send().await
+            })?;
             anyhow::ensure!(
                 answer.e_tag().is_none_or(|tag| tag == self.object.version),
                 "it changed while it was being read"
@@ -159,14 +178,15 @@ impl Read for Download<'_> {
 /// S3's own words with the likely fix. The SDK's full form would dump the response's headers.
 fn explained<E: ProvideErrorMetadata + std::error::Error + Send + Sync + 'static>(
     error: SdkError<E, HttpResponse>,
+    permission: &str,
 ) -> anyhow::Error {
     let Some(code) = error.code() else { return anyhow!(error) };
     let fix = match code {
-        "AccessDenied" => "; allow s3:ListBucket and s3:GetObject",
+        "AccessDenied" => &format!("; allow {permission}"),
         "ExpiredToken" | "InvalidToken" | "InvalidAccessKeyId" | "SignatureDoesNotMatch" => {
             "; renew the AWS credentials"
         }
-        "NoSuchBucket" => "; check the source's path",
+        "NoSuchBucket" => "; check the path in the settings",
         _ => "",
     };
     anyhow!("{code}: {}{fix}", error.message().unwrap_or_default().trim_end_matches('.'))

@@ -2,6 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{Seek, SeekFrom};
+use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
@@ -35,10 +36,17 @@ pub fn reader_from(object: &Object, start: u64) -> Result<File> {
     Ok(file)
 }
 
+pub fn put(target: &Path, file: &Path) -> Result<()> {
+    target.parent().map(fs_err::create_dir_all).transpose()?;
+    // Not with its permissions, which may keep other accounts out.
+    std::io::copy(&mut File::open(file)?, &mut File::create(target)?)?;
+    Ok(())
+}
+
 /// Leaves out hidden files, spreadsheets' lock files, and a data folder that lies inside the source.
 fn is_wanted(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
-    let is_data_dir = entry.file_type().is_dir() && entry.path().join(crate::state::FILE_NAME).exists();
+    let is_data_dir = entry.file_type().is_dir() && entry.path().join(crate::config::DATABASE_FILE).exists();
     entry.depth() == 0 || !(name.starts_with('.') || name.starts_with("~$") || name == "__MACOSX" || is_data_dir)
 }
 

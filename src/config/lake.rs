@@ -1,0 +1,33 @@
+//! Where the stored files are kept, if not in the data folder.
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::AwsSettings;
+use super::values::{Scalar, is_s3_prefix};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LakeSettings {
+    /// An `s3://` prefix. By default, the files stay in the data folder.
+    pub path: Option<String>,
+    /// How much of a lake in S3 a run leaves on disk.
+    cache_size: Option<Scalar<ByteSize>>,
+    /// For the lake, and for a cluster's exchange in S3.
+    pub aws: AwsSettings,
+}
+
+impl LakeSettings {
+    pub fn cache_bytes(&self) -> u64 {
+        self.cache_size.map_or(ByteSize::gib(10), |size| size.0).as_u64()
+    }
+
+    pub(super) fn validate(&self, has_exchange: bool) -> Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        ensure!(is_s3_prefix(path), "lake.path is {path:?}; give s3://BUCKET/PREFIX, or set data_dir for a folder");
+        ensure!(!has_exchange, "a cluster works in a lake in S3 itself; remove engine.exchange");
+        Ok(())
+    }
+}

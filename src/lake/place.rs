@@ -1,0 +1,123 @@
+//! Where the lake is, and moving it to where the settings want it. A file in the data folder names its folder in S3,
+//! so that readers find it whatever the settings say by now.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::{Arc, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+
+use super::remote::Remote;
+use super::{Lake, LakeFile, Lock};
+use crate::digest::Digest;
+use crate::runtime::try_in_parallel;
+use crate::store::TRANSFERS;
+use crate::text::counted;
+use crate::whole_file;
+
+/// Beside `lake/`, so that emptying the cache does not lose it.
+pub(super) const RECORD: &str = "lake.location";
+
+impl Lake {
+    /// Moves the `current` files to where the settings want them, or puts back those that S3 has lost.
+    pub fn settle(&self, current: &HashSet<LakeFile>, writing: &Lock) -> Result<()> {
+        let (before, wanted) = (self.location()?, self.wanted_location(writing)?);
+        let place = wanted.clone().unwrap_or_else(|| self.root.display().to_string());
+        if before == wanted {
+            return self.remote()?.map_or(Ok(()), |remote| self.repair(&remote, current));
+        }
+        tracing::info!("Moving {} to {place}", counted(current.len(), "stored file"));
+        let moved = match wanted {
+            Some(location) => self.move_to(&Remote::new(location, &self.settings.aws), current),
+            None => self.take_from(self, current).and_then(|()| self.leave_s3(writing)),
+        };
+        moved.with_context(|| format!("cannot move the lake to {place}, so it stays where it is"))?;
+        // It may be the original's, of which this data folder is a copy.
+        if let Some(before) = before {
+            tracing::warn!("{before} is no longer used by this data folder; delete it once no other needs it");
+        }
+        Ok(())
+    }
+
+    /// Call once every current file is on disk.
+    pub fn leave_s3(&self, _writing: &Lock) -> Result<()> {
+        match fs_err::remove_file(self.data_dir.join(RECORD)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// This lake's own folder under `prefix`. No other lake has it, not even a copy of this one.
+    pub fn folder_under(&self, prefix: &str, _writing: &Lock) -> Result<String> {
+        let path = self.root.join("ID");
+        if !path.exists() {
+            whole_file::write(&path, format!("{:032x}\n", fastrand::u128(..)))?;
+        }
+        let identity = Digest::of([fs_err::read_to_string(&path)?, never_copied(&path)?]).fingerprint();
+        Ok(format!("{}/gpuledger-{identity}", prefix.trim_end_matches('/')))
+    }
+
+    /// `None` for a lake on disk. It is looked up each time, because a run may have moved the lake.
+    pub(super) fn remote(&self) -> Result<Option<Arc<Remote>>> {
+        let Some(location) = self.location()? else { return Ok(None) };
+        let mut last = self.remote.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|remote| remote.location != location);
+        Ok(Some(last.get_or_insert_with(|| Arc::new(Remote::new(location, &self.settings.aws))).clone()))
+    }
+
+    /// As `remote`, but only if it is this lake's to delete from.
+    pub(super) fn own_remote(&self, writing: &Lock) -> Result<Option<Arc<Remote>>> {
+        if self.location()? == self.wanted_location(writing)? { self.remote() } else { Ok(None) }
+    }
+
+    pub(super) fn location(&self) -> Result<Option<String>> {
+        let path = self.data_dir.join(RECORD);
+        let text = match fs_err::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => String::from_utf8_lossy(&read?).trim().to_owned(),
+        };
+        ensure!(
+            text.starts_with("s3://"),
+            "{} is damaged; delete it, and the next run writes it again",
+            path.display()
+        );
+        Ok(Some(text))
+    }
+
+    fn wanted_location(&self, writing: &Lock) -> Result<Option<String>> {
+        self.settings.path.as_ref().map(|prefix| self.folder_under(prefix, writing)).transpose()
+    }
+
+    fn move_to(&self, target: &Remote, current: &HashSet<LakeFile>) -> Result<()> {
+        let held = target.everything()?;
+        // What is on disk wins, so that a restored file replaces a damaged one.
+        let due = current.iter().filter(|file| !held.contains_key(file) || self.size_on_disk(file).is_some());
+        try_in_parallel(due.collect::<Vec<_>>(), TRANSFERS, |file| {
+            self.with_copy(file, self, |copy| target.upload(file, copy))
+        })?;
+        whole_file::write(&self.data_dir.join(RECORD), format!("{}\n", target.location))?;
+        super::sync_folder(&self.data_dir)
+    }
+
+    /// A file of which no sound copy is left fails only what reads it.
+    fn repair(&self, remote: &Remote, current: &HashSet<LakeFile>) -> Result<()> {
+        let held = remote.everything().context("cannot reach the lake")?;
+        for file in current {
+            let size = held.get(file).map(|object| object.size);
+            if size != self.size_on_disk(file) && self.is_sound_on_disk(file) {
+                tracing::warn!("{} was lost or cut short, and is uploaded again", remote.address(file));
+                remote.upload(file, &self.path(file))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Something of a file that renaming its folder keeps, and that copying does not.
+fn never_copied(path: &Path) -> Result<String> {
+    cfg_select! {
+        unix => Ok(std::os::unix::fs::MetadataExt::ino(&fs_err::metadata(path)?).to_string()),
+        _ => Ok(format!("{:?}", fs_err::metadata(path)?.created()?)),
+    }
+}

@@ -1,0 +1,223 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::bucket::{Bucket, error};
+use crate::support::*;
+
+/// A busy hour at $10, whose telemetry is only in the lake.
+fn published(cache_size: &str) -> (Bucket, Project) {
+    let bucket = Bucket::new([("lake/notes.txt".to_owned(), b"not ours".to_vec())].into());
+    let mut project = Project::new(&bucket.lake("lake", cache_size));
+    project.bill(&[spend("research", "llm", 10.0)]).metrics(&[Series::gpu("i-llm", 0).hours(0, 1, 90)]).run();
+    project.remove("metrics/answer.json");
+    (bucket, project)
+}
+
+/// Computes the month again, which takes the stored telemetry.
+#[track_caller]
+fn restate(project: &mut Project, cost: i32) {
+    project.bill(&[spend("research", "llm", cost.into())]).run();
+    project.expect_ledger("state", &[&format!("busy 1 {cost}")]);
+}
+
+fn on_disk(project: &Project) -> Vec<PathBuf> {
+    let paths = walkdir::WalkDir::new(project.path("data/lake")).into_iter().map(|entry| entry.unwrap().into_path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "parquet")).collect()
+}
+
+fn ledgers(bucket: &Bucket) -> Vec<String> {
+    bucket.objects().into_keys().filter(|key| key.contains("/ledger/")).collect()
+}
+
+fn cached(project: &Project, key: &str) -> PathBuf {
+    project.path("data/lake").join(key.splitn(3, '/').last().unwrap())
+}
+
+#[test]
+fn every_reader_fetches_what_it_needs_once() {
+    let (bucket, mut project) = published("0");
+    assert_eq!(on_disk(&project), Vec::<PathBuf>::new());
+    bucket.downloads();
+    for expected in [ledgers(&bucket), Vec::new()] {
+        project.expect_totals("10 10");
+        let fetched = bucket.downloads().into_iter().map(|request| request.path.replace("/billing/", ""));
+        assert_eq!(fetched.collect::<Vec<_>>(), expected);
+    }
+    let (token, served) = (project.token("ada", "view", "*"), project.serve());
+    served.get(&token, "/").says("$10.00");
+    restate(&mut project, 25);
+    served.get(&token, "/").says("$25.00");
+
+    // A night without changes moves no file.
+    bucket.mock.take_requests();
+    project.run();
+    let asked = bucket.mock.take_requests();
+    assert!(asked.iter().all(|request| request.method == "GET"), "{asked:?}");
+}
+
+#[test]
+fn the_cache_keeps_the_newest_files_that_fit_and_may_be_deleted() {
+    let (bucket, mut project) = published("10 GiB");
+    let all = on_disk(&project);
+    assert_eq!(all.len(), bucket.objects().len() - 1);
+    let newest = cached(&project, &ledgers(&bucket)[0]);
+    std::fs::File::open(&newest).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
+    project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())).run();
+    assert_eq!(on_disk(&project), [newest]);
+
+    std::fs::remove_dir_all(project.path("data/lake")).unwrap();
+    project.expect_totals("10 10");
+    restate(&mut project, 25);
+}
+
+#[test]
+fn replaced_files_are_collected_but_not_from_under_a_reader_nor_beside_the_lake() {
+    let (bucket, mut project) = published("0");
+    let first = ledgers(&bucket);
+    let reader = std::fs::File::open(project.path("data/readers.lock")).unwrap();
+    reader.lock_shared().unwrap();
+    project.bill(&[spend("research", "llm", 20.0)]).run();
+    assert_eq!(ledgers(&bucket).len(), 2);
+    assert!(!on_disk(&project).is_empty());
+
+    reader.unlock().unwrap();
+    project.run();
+    assert_eq!(ledgers(&bucket).iter().map(|key| first.contains(key)).collect::<Vec<_>>(), [false]);
+    assert!(bucket.objects().contains_key("lake/notes.txt"));
+    project.expect_totals("20 20");
+}
+
+#[test]
+fn the_lake_moves_to_where_the_settings_say_and_a_failed_move_leaves_it() {
+    let (bucket, mut project) = published("0");
+    project.settings(&bucket.lake("other/", "0"));
+    bucket.fail(|request, _| request.path.contains("/samples/").then(|| error(403, "AccessDenied")));
+    project.try_run().exits(1).says("stays where it is").says("s3:GetObject");
+    project.expect_totals("10 10");
+    bucket.fail(|_, _| None);
+    project.run().says("s3://billing/lake/gpuledger-").says("no longer used");
+    bucket.objects().keys().filter(|key| key.starts_with("lake/")).for_each(|key| bucket.remove(key));
+    restate(&mut project, 20);
+
+    project.settings(&bucket.lake("", "0").replace("path =", "#")).run().says("Moving");
+    bucket.objects().keys().for_each(|key| bucket.remove(key));
+    bucket.mock.take_requests();
+    restate(&mut project, 30);
+    assert!(bucket.mock.take_requests().is_empty());
+
+    project.settings(&bucket.lake("lake", "0")).run();
+    assert_eq!((on_disk(&project).len(), ledgers(&bucket).len()), (0, 1));
+    restate(&mut project, 40);
+}
+
+#[test]
+fn a_copy_of_the_data_folder_deletes_nothing_of_the_original_s() {
+    let (bucket, mut project) = published("0");
+    let before = bucket.objects();
+    assert!(
+        Command::new("cp").arg("-a").args([project.path("data"), project.path("copy")]).status().unwrap().success()
+    );
+    project.bill(&[spend("research", "llm", 99.0)]);
+    let run_in = |folder| Outcome::of(project.bare_command().args(["run", "--data-dir", folder]));
+    bucket.fail(|request, _| (request.method == "PUT").then(|| error(403, "AccessDenied")));
+    run_in("copy").exits(1);
+    bucket.fail(|_, _| None);
+    run_in("copy").exits(0).says("Moving");
+    let after = bucket.objects();
+    assert!(before.keys().all(|key| after.contains_key(key)));
+    project.expect_totals("10 10");
+
+    // One that is only renamed keeps its place.
+    std::fs::rename(project.path("copy"), project.path("renamed")).unwrap();
+    run_in("renamed").exits(0).never_says("Moving");
+}
+
+#[test]
+fn while_s3_fails_nothing_is_published_and_the_next_run_catches_up() {
+    let (bucket, mut project) = published("10 GiB");
+    project.bill(&[spend("research", "llm", 25.0)]);
+    bucket.fail(|_, _| Some(error(503, "SlowDown")));
+    project.try_run().exits(1).says("cannot reach the lake").says("SlowDown");
+    project.expect_totals("10 10");
+    project.cli("doctor").exits(1).says("SlowDown").never_says("restore");
+
+    bucket.fail(|request, _| request.path.contains("/ledger/").then(|| error(403, "AccessDenied")));
+    project.try_run().exits(4).says("2026-02 is not published").says("s3:PutObject").never_says("testing123");
+    project.expect_totals("10 10");
+    bucket.fail(|_, _| None);
+    restate(&mut project, 25);
+}
+
+#[test]
+fn damage_in_s3_is_named_and_a_backup_puts_it_right() {
+    let (bucket, mut project) = published("0");
+    project.cli("doctor").exits(0).says("ok    the data folder");
+    project.cli("backup good").exits(0);
+    let key = ledgers(&bucket).remove(0);
+    assert!(!cached(&project, &key).exists(), "a backup does not fill the cache");
+    let mut flipped = bucket.objects()[&key].clone();
+    flipped[20] ^= 1;
+    for content in [None, Some(Vec::new()), Some(flipped)] {
+        content.map_or_else(|| bucket.remove(&key), |content| bucket.put([(key.clone(), content)].into()));
+        project.cli("doctor").exits(4).says(&key).says("restore");
+        project.cli("backup never").exits(1).says(&key);
+        project.command(&["query", "select sum(cost) from ledger"]).exits(1).says(&key);
+    }
+
+    // Neither the backup nor restoring it needs S3.
+    bucket.mock.take_requests();
+    Outcome::of(project.bare_command().args(["--data-dir", "good", "query", "select sum(cost) from ledger"]))
+        .says("10.00");
+    project.cli("restore good --force").exits(0);
+    project.expect_totals("10 10");
+    assert!(bucket.mock.take_requests().is_empty());
+    project.run();
+    project.cli("doctor").exits(0);
+    restate(&mut project, 25);
+}
+
+#[test]
+fn the_cache_and_s3_mend_each_other() {
+    let (bucket, project) = published("10 GiB");
+    let key = ledgers(&bucket).remove(0);
+    let sound = bucket.objects()[&key].clone();
+    bucket.remove(&key);
+    project.cli("doctor").exits(4).says("the next run uploads it again");
+    project.run().says(&key);
+    assert_eq!(bucket.objects()[&key], sound);
+
+    std::fs::write(cached(&project, &key), &sound[1..]).unwrap();
+    project.cli("doctor").exits(4).says("the cached copy").never_says("restore");
+    project.cli("backup good").exits(0);
+    project.run();
+    assert_eq!(bucket.objects()[&key], sound);
+    std::fs::remove_file(cached(&project, &key)).unwrap();
+    project.expect_totals("10 10");
+}
+
+#[test]
+fn a_lost_database_or_location_costs_nothing_in_s3() {
+    let (bucket, mut project) = published("0");
+    let before = bucket.objects();
+    project.write("data/lake.location", "").try_run().exits(1).says("lake.location is damaged");
+    project.remove("data/lake.location").run();
+    project.expect_totals("10 10");
+    project.run();
+    project.remove("data/gpuledger.db").try_run().exits(1).says("restore");
+    assert_eq!(bucket.objects(), before);
+}
+
+#[test]
+fn wrong_settings_of_the_lake_are_named() {
+    for (settings, words) in [
+        ("path = '/srv/lake'", "data_dir"),
+        ("path = 's3://'", "s3://BUCKET/PREFIX"),
+        ("path = 's3://a//b'", "s3://BUCKET/PREFIX"),
+        ("path = 's3://a/b'\n[engine]\nexchange = 'shared'", "remove engine.exchange"),
+        ("cache_size = 'large'", "lake.cache_size"),
+        // A reader must not go to AWS itself in its place.
+        ("path = 's3://a/b'\n[aws]\nendpoint = '${STORE}'", "${STORE}"),
+    ] {
+        Project::new(&format!("[lake]\n{settings}")).command(&["query", "select 1"]).exits(2).says(words);
+    }
+}
