@@ -158,11 +158,16 @@ def built() -> Path:
     return next(Path(found) for line in messages if (found := json.loads(line).get("executable")))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def common_options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="where the invented inputs are made and kept")
     parser.add_argument("--binary", type=Path, help="instead of building the release binary")
     parser.add_argument("--rounds", type=int, default=5)
+    return parser
+
+
+def main() -> None:
+    parser = common_options(__doc__)
     parser.add_argument("--scale", type=float, default=1, help="0.04 is a quick trial")
     arguments = parser.parse_args()
     root, binary = arguments.folder.resolve(), arguments.binary or built()

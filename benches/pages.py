@@ -1,6 +1,5 @@
 """Times each page of the dashboard on 13 months of a large fleet, against a `query` that sums the whole ledger."""
 
-import argparse
 import http.client
 import json
 import os
@@ -9,10 +8,9 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
-from pathlib import Path
 
 import data
-from bench import CLOCK, built, timed
+from bench import CLOCK, built, common_options, timed
 
 TARGET_MS = 300
 APPROVALS = 200
@@ -50,10 +48,7 @@ def fetch(address: str, path: str) -> tuple[float, str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="where the invented inputs and their ledger are made and kept")
-    parser.add_argument("--binary", type=Path, help="instead of building the release binary")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = common_options(__doc__)
     parser.add_argument("--gpus", type=int, default=2000)
     arguments = parser.parse_args()
     folder = data.fleet_history(arguments.folder.resolve(), arguments.gpus, arguments.gpus * 10)

@@ -12,3 +12,13 @@ output "stopper_role_arn" {
   description = "For aws.role_arn under [[idle.stop]]."
   value       = one(aws_iam_role.stopper[*].arn)
 }
+
+output "lake_path" {
+  description = "For path under [lake]."
+  value       = one([for bucket in aws_s3_bucket.lake : "s3://${bucket.bucket}"])
+}
+
+output "lake_role_arn" {
+  description = "For aws.role_arn under [lake]."
+  value       = one(aws_iam_role.lake[*].arn)
+}

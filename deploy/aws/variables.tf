@@ -25,3 +25,9 @@ variable "stop_tag" {
   type        = object({ key = string, value = string })
   default     = null
 }
+
+variable "lake_bucket" {
+  description = "If set, a new bucket for the lake is made, with a role of its own."
+  type        = string
+  default     = null
+}

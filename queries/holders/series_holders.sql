@@ -11,13 +11,14 @@ named_jobs as (
     select
         s.series_id,
         first_value(j.holder_id order by
-            strpos(',' || coalesce(j.nodes, '') || ',', ',' || split_part(s.node, '.', 1) || ',') > 0 desc,
+            strpos(',' || coalesce(j.nodes, '') || ',', ',' || n.short_name || ',') > 0 desc,
             least(j.ended_at, s.last_at) - greatest(j.started_at, s.first_at) desc,
             j.holder_id
         ) as holder_id
     from gpu_series s
     join job_ids j on j.job_id = s.hpc_job and j.cluster = coalesce(s.cluster, j.cluster)
         and j.started_at < s.last_at + 86400 and j.ended_at > s.first_at - 86400
+    left join node_names n on n.node = s.node
     group by s.series_id
 )
 

@@ -1,8 +1,8 @@
 -- The ledger's rows that the filters leave. An empty filter leaves all, and (none) stands for NULL.
 
 select *
-from ledger
-where ($month <> '' and billing_period = $month or $month = '' and period_start >= $from and period_start < $until)
+from dated_ledger
+where in_period
     and case $state
         when '' then true
         when 'gpu' then is_gpu

@@ -8,8 +8,8 @@ with hours as (
         sum(case when state = 'idle' and run_id is not null then weight else 0 end) as in_a_job,
         sum(case when state = 'idle' and run_id is null then weight else 0 end) as unheld,
         sum(case when state = 'unmeasured' then weight else 0 end) as unmeasured
-    from (select *, coalesce(gpu_hours, 1) as weight from ledger)
-    where ($month <> '' and billing_period = $month or $month = '' and period_start >= $from and period_start < $until) and state in ('busy', 'idle', 'unmeasured') and array_has($machines, resource_id)
+    from (select *, coalesce(gpu_hours, 1) as weight from dated_ledger)
+    where in_period and state in ('busy', 'idle', 'unmeasured') and array_has($machines, resource_id)
     group by 1, 2
 )
 

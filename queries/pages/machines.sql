@@ -4,8 +4,8 @@ with machines as (
     select resource_id, max(instance_type) as type, sum(cost) as cost,
         sum(busy_gpu_hours) / nullif(sum(busy_gpu_hours + idle_gpu_hours), 0) as utilization,
         case when sum(busy_gpu_hours + idle_gpu_hours) > 0 then sum(idle_cost) end as idle_cost
-    from resource_days
-    where ($month <> '' and billing_period = $month or $month = '' and day >= $from and day < $until) and resource_id is not null
+    from dated_resource_days
+    where in_period and resource_id is not null
     group by 1
 ),
 

@@ -5,10 +5,10 @@
 with sides as (
     select
         is_gpu, state,
-        case when ($month <> '' and billing_period = $month or $month = '' and day >= $from and day < $until) and day < $cut then cost else 0 end as cost_now,
-        case when ($month <> '' and billing_period = $month_before or $month = '' and day >= $from_before and day < $from) and day < $cut_before then cost else 0 end as cost_before
-    from daily_costs
-    where (billing_period in ($month, $month_before) or day >= $from_before and day < $until) and (is_gpu or not is_one_off or $has_one_offs)
+        case when in_period and day < $cut then cost else 0 end as cost_now,
+        case when in_period_before and day < $cut_before then cost else 0 end as cost_before
+    from dated_daily_costs
+    where (in_period or in_period_before) and (is_gpu or not is_one_off or $has_one_offs)
 ),
 
 totals as (
@@ -24,10 +24,10 @@ totals as (
 resources as (
     select
         run_id, gpu_model, gpu_hours, cost::double as cost,
-        ($month <> '' and billing_period = $month or $month = '' and day >= $from and day < $until) and day < $cut as is_now,
-        ($month <> '' and billing_period = $month_before or $month = '' and day >= $from_before and day < $from) and day < $cut_before as is_before
-    from resource_days
-    where $month <> '' and billing_period in ($month, $month_before) or $month = '' and day >= $from_before and day < $until
+        in_period and day < $cut as is_now,
+        in_period_before and day < $cut_before as is_before
+    from dated_resource_days
+    where in_period or in_period_before
 ),
 
 holders as (

@@ -1,12 +1,13 @@
 -- One row is a span, within a day, in which a node name means one billed machine. A name's spans never overlap.
 
 with names as (
-    select node, case when regexp_like(node, '^[0-9.]+$') then node else split_part(node, '.', 1) end as short_name
-    from (select node from gpu_series union select node from job_nodes union select node from pod_requests)
+    select n.node, n.short_name
+    from (select node from gpu_series union select node from job_nodes union select node from pod_requests) used
+    join node_names n on n.node = used.node
 ),
 
 known as (
-    select *, case when regexp_like(node, '^[0-9.]+$') then node else split_part(node, '.', 1) end as short_name
+    select spans.*, n.short_name
     from (
         select node, machine_id, started_at as valid_from, coalesce(ended_at, 9999999999) as valid_until, 2 as tier, place from node_map
         union all
@@ -14,7 +15,8 @@ known as (
         union all
         -- Sightings can be as rare as one a night, so each also holds for a day around it, where nothing better does.
         select node, machine_id, first_at - 86400, last_at + 86400, 4, 0 from node_sightings
-    )
+    ) spans
+    join node_names n on n.node = spans.node
 ),
 
 candidates as (

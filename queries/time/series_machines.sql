@@ -10,9 +10,9 @@ placed as (
     join node_days n on n.node = s.node and n.day = s.day
     where s.machine_id is null or n.is_pool
     union all
-    select s.series_id, s.machine_id, case when s.machine_id like 'i-%' then s.machine_id else split_part(s.node, '.', 1) end,
-        s.first_at, s.last_at
+    select s.series_id, s.machine_id, case when s.machine_id like 'i-%' then s.machine_id else n.short_name end, s.first_at, s.last_at
     from gpu_series s
+    left join node_names n on n.node = s.node
     left join pools_by_day p on p.node = s.node and p.day = s.day
     where s.machine_id is not null and p.node is null
 )

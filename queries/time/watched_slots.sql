@@ -3,7 +3,7 @@
 
 select
     case when r.machine_id like 'i-%' then r.machine_id else r.node end as host_id,
-    coalesce(r.host, case when regexp_like(r.node, '^[0-9.]+$') then r.node else split_part(r.node, '.', 1) end) as short_name,
+    coalesce(r.host, n.short_name) as short_name,
     r.node,
     r.machine_id,
     r.names_its_machine,
@@ -18,4 +18,5 @@ select
     r.power_watts,
     r.tensor_activity
 from slot_readings r
+left join node_names n on n.node = r.node
 where not r.is_whole_host

@@ -1,5 +1,6 @@
 //! Read-only SQL over the published tables, as they were at one moment.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
@@ -29,6 +30,8 @@ pub struct Reader<'a> {
     replay: Option<(Time, &'a State)>,
     /// The teams that are shown, if not all are, and the session in which the tables are narrowed to them.
     audience: Option<(Option<Vec<String>>, Session)>,
+    /// Views by their names. Planning takes time, so each waits for a query that reads it.
+    unplanned: HashMap<String, (String, Parameters)>,
     _reading: Rc<Lock>,
 }
 
@@ -45,13 +48,16 @@ impl<'a> Reader<'a> {
             session: Session::new(None)?,
             replay: None,
             audience: None,
+            unplanned: HashMap::new(),
             _reading: Rc::new(reading),
         })
     }
 
     /// Shows only the usage before `until`, and the alerts of `history`.
-    pub fn replaying(self, until: Time, history: &'a State) -> Self {
-        Self { replay: Some((until, history)), ..self }
+    pub fn replaying(self, until: Time, history: &'a State) -> Result<Self> {
+        let mut reader = Self { replay: Some((until, history)), ..self };
+        reader.define_when_read("month_totals", built_in("ledger/month_totals")?, Vec::new());
+        Ok(reader)
     }
 
     pub fn query(&self, sql: &str, parameters: Parameters) -> Result<Answer> {
@@ -80,6 +86,11 @@ impl<'a> Reader<'a> {
         session.set_view(name, self.plan_for_audience(sql, parameters)?)
     }
 
+    /// As `define`, for a view that no query may need.
+    pub fn define_when_read(&mut self, name: &str, sql: &str, parameters: Parameters) {
+        self.unplanned.insert(name.to_owned(), (sql.to_owned(), parameters));
+    }
+
     /// Lets later queries read these rows by `name`, in place of any table that has it.
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
         self.session.remove(name)?;
@@ -94,6 +105,7 @@ impl<'a> Reader<'a> {
     fn plan_for_audience(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
         let Some((teams, session)) = &self.audience else { return self.plan(sql, parameters) };
         let (statement, names) = session.parse(sql)?;
+        self.plan_views(&names, session, Self::plan_for_audience)?;
         for table in self.tables.iter().filter(|table| names.contains(&table.name) && !session.has(&table.name)) {
             if !self.session.has(&table.name) {
                 self.load(&table.name, table)?;
@@ -109,6 +121,7 @@ impl<'a> Reader<'a> {
 
     fn plan(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
         let (statement, names) = self.session.parse(sql)?;
+        self.plan_views(&names, &self.session, Self::plan)?;
         let mut unknown = None;
         for name in names.iter().filter(|name| !self.session.has(name)) {
             let published = name.strip_prefix(UNCUT).filter(|_| self.replay.is_some()).unwrap_or(name);
@@ -127,6 +140,19 @@ impl<'a> Reader<'a> {
             }
             (planned, _) => planned,
         }
+    }
+
+    fn plan_views(
+        &self,
+        names: &[String],
+        session: &Session,
+        plan: fn(&Self, &str, Parameters) -> Result<DataFrame>,
+    ) -> Result<()> {
+        let due = names.iter().filter(|name| !session.has(name)).filter_map(|name| self.unplanned.get_key_value(name));
+        for (name, (sql, parameters)) in due {
+            session.set_view(name, plan(self, sql, parameters.clone())?)?;
+        }
+        Ok(())
     }
 
     fn load(&self, name: &str, table: &PublishedTable) -> Result<()> {

@@ -13,6 +13,10 @@ use crate::config::Config;
 use crate::engine::{Parameters, Reader, built_in, moment};
 use crate::time::{DAY, Month, Time};
 
+/// The tables that queries can read as `dated_…`, and how each gets the `day` that `report/dated.sql` needs.
+const DATED: [(&str, &str); 4] =
+    [("daily_costs", "*"), ("resource_days", "*"), ("team_costs", "*"), ("ledger", "*, period_start as day")];
+
 pub struct Scope<'a> {
     pub config: &'a Config,
     pub books: Books,
@@ -43,7 +47,12 @@ impl<'a> Scope<'a> {
         let mut scope =
             Self { config, books, period, reader: reader.for_teams(teams.clone())?, teams, team, payers: Vec::new() };
         scope.payers = scope.rows::<Payer>("report/payers")?.into_iter().map(|payer| payer.payer_id).collect();
-        scope.reader.define("period_costs", built_in("report/period_costs")?, scope.parameters(&[]))?;
+        let parameters = scope.parameters(&[]);
+        for (table, columns) in DATED {
+            let sql = format!("with undated as (select {columns} from {table})\n{}", built_in("report/dated")?);
+            scope.reader.define_when_read(&format!("dated_{table}"), &sql, parameters.clone());
+        }
+        scope.reader.define_when_read("period_costs", built_in("report/period_costs")?, Vec::new());
         Ok(scope)
     }
 
@@ -99,11 +108,15 @@ impl<'a> Scope<'a> {
         Table::of(self.reader.query(&sql, self.parameters(filters))?, most, &self.books.currency)
     }
 
+    /// As `table`, for GPU cost by `project` or by `workload`.
+    pub fn by_tag(&self, tag: &str, skipped: usize, most: usize) -> Result<Table> {
+        Ok(self.table("report/by_tag", &[("tag", tag)], skipped, most)?.renamed("tag", tag))
+    }
+
     pub fn reader(&self) -> &Reader<'a> {
         &self.reader
     }
 
-    /// A month is matched by its billing period, so that it ties to the invoice, and a week by its days.
     pub fn parameters(&self, filters: &[(&str, &str)]) -> Parameters {
         let (now, before) = (self.period, self.period.previous());
         let month =

@@ -90,6 +90,18 @@ impl Table {
         self
     }
 
+    /// Also renames the hidden column of that name.
+    pub fn renamed(mut self, old: &str, new: &str) -> Self {
+        for column in self.columns.iter_mut().filter(|column| column.name == old) {
+            (column.name, column.heading) = (new.to_owned(), heading(new));
+        }
+        let rename = |(name, value): (String, Value)| {
+            (if name.trim_start_matches('_') == old { name.replace(old, new) } else { name }, value)
+        };
+        self.values = self.values.into_iter().map(|row| row.into_iter().map(rename).collect()).collect();
+        self
+    }
+
     pub fn without(mut self, column: &str) -> Self {
         if let Some(at) = self.columns.iter().position(|found| found.name == column) {
             self.columns.remove(at);

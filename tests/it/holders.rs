@@ -255,6 +255,27 @@ fn a_hyperpod_clusters_cost_per_gpu_hour_prices_its_holders() {
 }
 
 #[test]
+fn nodes_that_are_named_by_ip_addresses_stay_apart() {
+    let provider = |last: &str| format!("aws:///use1-az4/sagemaker/cluster/hyperpod-k3x9-i-0{last}");
+    let gpu = |last: &str| Series::gpu(&format!("10.0.0.{last}"), 0).label("provider_id", &provider(last));
+    let line = Line::new("Usage", 8).service("AmazonSageMaker").usage_type("USE1-Cluster:ml.g5.2xlarge").amount(2);
+    let mut project = Project::new("");
+    project.bill(&[line.resource("arn:aws:sagemaker:us-east-1:111122223333:cluster/k3x9")]);
+    let nodes = ["1", "2"].map(|last| node_info(&format!("10.0.0.{last}"), &provider(last)));
+    project.jobs(&[Job::new("1", "10.0.0.1", 1)]);
+    project.metrics(&[nodes, [gpu("1").hours(0, 1, 90), gpu("2").hours(0, 1, 0)]].concat()).run();
+    project.expect_ledger("run_id, state", &["train/1 busy 1 4", "- idle 1 4"]);
+
+    // Two clusters use one job id, and each GPU is the job's that ran on its node.
+    let gpu = |last: &str| Series::gpu(&format!("10.0.0.{last}"), 0).label("instance_id", &format!("i-{last}"));
+    let mut project = Project::new("");
+    project.bill(&[Line::gpu("i-1", 1), Line::gpu("i-2", 2)]);
+    project.jobs(&[Job::new("7", "10.0.0.1", 1), Job::new("7", "10.0.0.2", 1).set("Cluster", "tune")]);
+    project.metrics(&["1", "2"].map(|last| gpu(last).label("hpc_job", "7").hours(0, 1, 90))).run();
+    project.expect_ledger("run_id, state", &["train/7 busy 1 1", "tune/7 busy 1 2"]);
+}
+
+#[test]
 fn a_pool_prices_nodes_that_the_bill_does_not_name() {
     let mut project = Project::new("[[pools]]\nname = 'training'\nnodes = 'gpu-*'\ninstance_type = 'g5.12xlarge'");
     project.bill(&[Line::instance("", "g5.12xlarge", 12), Line::instance("", "g5.12xlarge", 4), Line::gpu("", 1)]);

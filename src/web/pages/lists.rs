@@ -21,11 +21,15 @@ const LEDGER_FILTERS: [&str; 7] = ["state", "project", "workload", "run", "resou
 pub fn overview(page: &Page<'_>) -> Result<View> {
     let mut document = compose(&page.scope, &Figures::of(&page.scope)?);
     // These have no page of their own, so their downloads hold more than their first rows.
-    for (id, query) in [("projects", "report/projects"), ("budgets", "report/budgets"), ("units", "report/units")] {
-        if page.given("download") == id {
-            document.sections = vec![page.section(id, "", query, &[], |table| table)?];
-        }
-    }
+    let by_tag = |id, tag| page.paged(id, "", |skipped, most| page.scope.by_tag(tag, skipped, most));
+    let listed = |id| page.section(id, "", &format!("report/{id}"), &[], |table| table);
+    document.sections = match page.given("download") {
+        "projects" => vec![by_tag("projects", "project")?],
+        "workloads" => vec![by_tag("workloads", "workload")?],
+        "budgets" => vec![listed("budgets")?],
+        "units" => vec![listed("units")?],
+        _ => document.sections,
+    };
     Ok(View::of(document))
 }
 

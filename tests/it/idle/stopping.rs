@@ -252,3 +252,18 @@ fn new_settings_do_not_shorten_the_time_that_a_warning_promised() {
     fleet.wait(5).idle(&[]).exits(0);
     assert_eq!(fleet.stop_requests(), ["i-a"]);
 }
+
+#[test]
+fn a_job_on_one_ip_address_does_not_make_another_a_cluster_s_node() {
+    let series = [("i-free", "10.0.0.1"), ("i-node", "10.0.0.2")];
+    let mut fleet = Fleet::new(
+        PERMIT,
+        series.map(|(id, _)| instance(id, &[])).into(),
+        &series.map(|(id, address)| idle_for_three_hours(id).label("Hostname", address)),
+    );
+    let now = chrono::Utc::now().timestamp();
+    fleet.project.jobs(&[Job::new("1", "10.0.0.2", 0).span(now - HOUR, now)]);
+    fleet.idle(&[]).exits(0);
+    fleet.wait(60).idle(&[]).exits(0);
+    assert_eq!(fleet.stop_requests(), ["i-free"]);
+}

@@ -104,3 +104,20 @@ fn pages_have_empty_states_and_go_on_while_a_run_publishes() {
     }
     get(&served, "/").says("$20.00");
 }
+
+#[test]
+fn projects_and_workloads_download_whole() {
+    let line = |at: i32| {
+        let line = spend("research", &format!("run-{at}"), at.into());
+        line.tag("Project", &format!("p{at}")).tag("Workload", if at > 2 { "training" } else { "inference" })
+    };
+    let mut project = Project::new("");
+    project.bill(&(1..=30).map(line).collect::<Vec<_>>()).run();
+    let served = project.serve();
+    let costs = |tag: &str| {
+        let rows = csv_rows(&get(&served, &format!("/?period=2026-02&download={tag}s")).body);
+        rows.iter().map(|row| format!("{} {}", row[tag], row["gpu_cost"].parse::<f64>().unwrap())).collect::<Vec<_>>()
+    };
+    assert_eq!(costs("project"), (1..=30).rev().map(|at| format!("p{at} {at}")).collect::<Vec<_>>());
+    assert_eq!(costs("workload"), ["training 462", "inference 3"]);
+}

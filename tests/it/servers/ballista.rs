@@ -132,27 +132,37 @@ fn an_example_gives_the_same_tables_on_a_cluster_as_in_one_process() {
     assert!(cluster.executors.iter().all(|executor| std::fs::read_dir(executor.path("")).unwrap().count() > 1));
 }
 
-#[test]
-#[ignore = "needs ballista-scheduler, ballista-executor and minio"]
-fn over_s3_a_run_that_loses_an_executor_is_right_or_publishes_nothing() {
+/// The small example, with its bill in a bucket. Only the cluster's own processes are told of it by variables.
+fn over_s3(more_settings: &str) -> (Server, Ballista, Project) {
     let bucket = minio(vec![("cur/a b#1.parquet".to_owned(), small_bill(10))]);
-    let variables = [
+    let cluster = Ballista::start(&[
         ("AWS_ACCESS_KEY_ID", "testing".to_owned()),
         ("AWS_SECRET_ACCESS_KEY", "testing123".to_owned()),
         ("AWS_ENDPOINT", bucket.url()),
         ("AWS_ALLOW_HTTP", "true".to_owned()),
-    ];
-    let mut cluster = Ballista::start(&variables);
+    ]);
     let mut project = Project::new(&format!(
-        "{}exchange = 's3://billing/work'\n[aws]\nendpoint = '{}'\n[[bills]]\npath = 's3://billing/cur'",
+        "{}{more_settings}\n[aws]\nendpoint = '{}'\n[[bills]]\npath = 's3://billing/cur'",
         cluster.settings(),
         bucket.url()
     ));
-    for (name, value) in &variables {
-        project.env(name, value);
-    }
     small_example(&mut project, "unused");
+    (bucket, cluster, project)
+}
 
+#[test]
+#[ignore = "needs ballista-scheduler, ballista-executor and minio"]
+fn a_lake_on_disk_reaches_the_cluster_through_an_exchange_that_is_left_empty() {
+    let (bucket, _cluster, project) = over_s3("exchange = 's3://billing/work'");
+    project.cli("run --verbose").exits(0).says("was scanned on the cluster");
+    project.expect(BY_TEAM, &SMALL_LEDGER);
+    assert!(!bucket.path("data/billing/work").exists());
+}
+
+#[test]
+#[ignore = "needs ballista-scheduler, ballista-executor and minio"]
+fn over_a_lake_in_s3_a_run_that_loses_an_executor_is_right_or_publishes_nothing() {
+    let (bucket, mut cluster, mut project) = over_s3("[lake]\npath = 's3://billing/lake'\ncache_size = '0'");
     let mut run = under_way(&project);
     drop(cluster.executors.pop());
     if !run.wait().unwrap().success() {
@@ -161,7 +171,9 @@ fn over_s3_a_run_that_loses_an_executor_is_right_or_publishes_nothing() {
     }
     assert!(logged(&project).contains("was scanned on the cluster"), "{}", logged(&project));
     project.expect(BY_TEAM, &SMALL_LEDGER);
-    assert!(!bucket.path("data/billing/work").exists(), "the exchange is left empty");
+    let stored = files_in(&bucket.path("data/billing/lake"));
+    let has = |folder| stored.iter().any(|(name, _)| name.contains(folder));
+    assert!(has("/ledger/") && !has("/scratch/"));
 
     // With no cluster, a night without changes passes, and one with changes keeps the last good figures.
     drop(cluster);

@@ -1,7 +1,7 @@
 use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region};
 use futures::StreamExt;
 
-use super::Server;
+use super::{Server, files_in};
 use crate::support::*;
 
 /// A server whose bucket `billing` holds these objects.
@@ -55,4 +55,21 @@ fn two_payers_are_read_from_a_listing_of_several_pages() {
     project.expect_ledger("payer_id", &["111122223333 2 3", "999988887777 1 20"]);
     project.env("AWS_SECRET_ACCESS_KEY", "hunter2").try_run().exits(1).says("credentials").never_says("hunter2");
     project.expect_totals("23 23");
+}
+
+#[test]
+#[ignore = "needs minio"]
+fn a_lake_with_a_file_that_goes_in_parts_comes_back_whole() {
+    let (server, mut rng) = (minio(Vec::new()), fastrand::Rng::with_seed(1));
+    let mut noisy = |at| {
+        let noise: String = std::iter::repeat_with(|| rng.alphanumeric()).take(120_000).collect();
+        Line::gpu(&format!("i-{at}"), 1).tag("Note", &noise)
+    };
+    let lake = "[lake]\npath = 's3://billing/the lake'\ncache_size = '0'";
+    let mut project = Project::new(&format!("[aws]\nendpoint = '{}'\n{lake}", server.url()));
+    project.bill(&(0..100).map(&mut noisy).collect::<Vec<_>>()).run();
+    project.expect_totals("100 100");
+    project.cli("doctor").says("ok    the data folder");
+    project.cli("backup copy").exits(0);
+    assert!(files_in(&project.path("copy")).iter().any(|(_, content)| content.len() > 8 << 20));
 }
