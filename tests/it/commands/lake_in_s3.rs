@@ -9,8 +9,14 @@ fn published(cache_size: &str) -> (Bucket, Project) {
     let bucket = Bucket::new([("lake/notes.txt".to_owned(), b"not ours".to_vec())].into());
     let mut project = Project::new(&bucket.lake("lake", cache_size));
     project.bill(&[spend("research", "llm", 10.0)]).metrics(&[Series::gpu("i-llm", 0).hours(0, 1, 90)]).run();
-    project.remove("metrics/answer.json");
+    run_quietly(project.metrics(&[]));
     (bucket, project)
+}
+
+/// The summary would fetch files again after the cache was cut.
+#[track_caller]
+fn run_quietly(project: &Project) {
+    project.cli("run --quiet").exits(0);
 }
 
 /// Computes the month again, which takes the stored telemetry.
@@ -62,7 +68,7 @@ fn the_cache_keeps_the_newest_files_that_fit_and_may_be_deleted() {
     assert_eq!(all.len(), bucket.objects().len() - 1);
     let newest = cached(&project, &ledgers(&bucket)[0]);
     std::fs::File::open(&newest).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
-    project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())).run();
+    run_quietly(project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())));
     assert_eq!(on_disk(&project), [newest]);
 
     std::fs::remove_dir_all(project.path("data/lake")).unwrap();
@@ -105,7 +111,7 @@ fn the_lake_moves_to_where_the_settings_say_and_a_failed_move_leaves_it() {
     restate(&mut project, 30);
     assert!(bucket.mock.take_requests().is_empty());
 
-    project.settings(&bucket.lake("lake", "0")).run();
+    run_quietly(project.settings(&bucket.lake("lake", "0")));
     assert_eq!((on_disk(&project).len(), ledgers(&bucket).len()), (0, 1));
     restate(&mut project, 40);
 }
