@@ -22,3 +22,8 @@ output "lake_role_arn" {
   description = "For aws.role_arn under [lake]."
   value       = one(aws_iam_role.lake[*].arn)
 }
+
+output "lake_cluster_policy_arn" {
+  description = "For the role of a cluster's scheduler and executors."
+  value       = one(aws_iam_policy.lake_cluster[*].arn)
+}

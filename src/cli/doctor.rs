@@ -14,6 +14,7 @@ use crate::backup;
 use crate::config::{Budget, Config, Topic};
 use crate::engine::{Reader, built_in};
 use crate::ingest::probe;
+use crate::lake::Lake;
 use crate::money::Money;
 use crate::notify;
 use crate::rules::Rules;
@@ -93,12 +94,13 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     Ok(if all_work { Exit::Done } else { Exit::Incomplete })
 }
 
-/// Returns whether every source and channel works.
+/// Returns whether every source and channel works, and the lake.
 fn connections(config: &Config, now: Time) -> Result<bool> {
     let throwaway = tempfile::tempdir()?;
     let mut results = probe::sources(config, &State::open(throwaway.path())?, now);
     results
         .extend(config.channels.iter().map(|(name, channel)| (format!("the channel {name}"), notify::probe(channel))));
+    results.extend(Lake::probe(&config.lake).map(|result| ("the lake".to_owned(), result)));
     for (name, result) in &results {
         match result {
             Ok(found) => say(format_args!("ok    {name}: {found}"))?,

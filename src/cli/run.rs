@@ -26,9 +26,10 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let (lake, state) = super::open(&global.data_dir(&config), &config)?;
     let pipeline = Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() };
     if arguments.preview {
-        let outcome = pipeline.preview()?;
+        let mut outcome = pipeline.preview()?;
         let shown = summary::preview(&outcome);
-        return Ok(conclude(&outcome, shown));
+        outcome.failures.extend(shown.err().map(|error| format!("{error:#}")));
+        return Ok(exit_after(&outcome));
     }
     let started = Instant::now();
     // The run's own delivery then carries the reminders.
@@ -52,22 +53,18 @@ fn report_health(pipeline: &Pipeline<'_>, exit: Exit, started: Instant) -> Exit 
 }
 
 pub fn nightly(pipeline: &Pipeline<'_>, quiet: bool) -> Result<Exit> {
-    let outcome = pipeline.run()?;
-    let show = || {
+    let outcome = pipeline.run(|outcome| {
         if !quiet && !outcome.did_nothing {
-            summary::published(&Reader::open(pipeline.lake, pipeline.state)?, &outcome)?;
+            summary::published(&Reader::open(pipeline.lake, pipeline.state)?, outcome)?;
         }
         // An alert that no channel gets must be seen somewhere, so even --quiet prints it.
         let is_shown = |alert: &&Alert| !quiet || pipeline.config.addresses(alert.topic()).is_empty();
         summary::alerts(&outcome.alerts.iter().filter(is_shown).collect::<Vec<_>>())
-    };
-    Ok(conclude(&outcome, show()))
+    })?;
+    Ok(exit_after(&outcome))
 }
 
-/// By now figures may have changed, so a failure to show them is not exit code 1.
-fn conclude(outcome: &Outcome, shown: Result<()>) -> Exit {
-    let failures: Vec<String> =
-        outcome.failures.iter().cloned().chain(shown.err().map(|error| format!("{error:#}"))).collect();
-    let exit = Exit::after(&failures);
+fn exit_after(outcome: &Outcome) -> Exit {
+    let exit = Exit::after(&outcome.failures);
     if outcome.did_nothing { Exit::Failed } else { exit }
 }

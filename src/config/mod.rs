@@ -33,7 +33,7 @@ pub use budgets::Budget;
 pub use channels::{Channel, EmailChannel, signing_keys};
 pub use gate::Machine;
 pub use idle::{Idle, StopPermit, Waits};
-pub use lake::LakeSettings;
+pub use lake::{LAKE_FOLDER_PREFIX, LakeSettings};
 pub use ownership::{Conditions, OwnershipRule, SharedCost, Split};
 pub use pools::{Pool, RateCard};
 pub use schema::json_schema;

@@ -51,7 +51,10 @@ impl<'a> Build<'a> {
         let (scratch, workspace) = (lake.scratch()?, cluster.map(Cluster::workspace).transpose()?);
         let session = cluster.map_or_else(|| Session::new(Some(scratch.path())), Cluster::session)?;
         for (name, table) in inputs {
-            session.set(name, if let Some(workspace) = &workspace { workspace.share(table)? } else { table })?;
+            session.set(
+                name,
+                if let Some(workspace) = &workspace { workspace.share(table)? } else { table.verified()? },
+            )?;
         }
         let (parsed, held) = Default::default();
         Ok(Self { models, lake, session, scratch, workspace, parsed, waiting: Vec::new(), wanted: None, held })

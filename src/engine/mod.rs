@@ -3,6 +3,7 @@
 mod answer;
 mod build;
 mod cluster;
+mod files;
 mod limit;
 mod materialize;
 mod models;

@@ -1,26 +1,25 @@
 //! The rows behind a table's name.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::file_format::parquet::ParquetFormat;
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
 use datafusion::datasource::{MemTable, ViewTable};
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan, cast, ident};
 use datafusion::prelude::DataFrame;
 use url::Url;
 
+use super::files::{EveryFile, listed};
 use super::session::plain;
 use crate::lake::{Lake, LakeFile, recast};
 
 #[derive(Clone)]
 pub enum Table {
     Stored(SchemaRef, Lake, Vec<LakeFile>),
-    /// Rows that did not fit in memory.
+    /// Files on disk, such as those of rows that did not fit in memory.
     Files(SchemaRef, Vec<PathBuf>),
     Rows(SchemaRef, Vec<RecordBatch>),
     /// Files that a cluster can read.
@@ -30,6 +29,14 @@ pub enum Table {
 impl Table {
     pub fn stored(lake: &Lake, schema: SchemaRef, files: &[LakeFile]) -> Self {
         Self::Stored(schema, lake.clone(), files.to_vec())
+    }
+
+    /// With any stored files checked against their hashes.
+    pub(super) fn verified(self) -> Result<Self> {
+        match self {
+            Self::Stored(schema, lake, files) => Ok(Self::Files(schema, lake.verified_paths(&files)?)),
+            other => Ok(other),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -52,10 +59,8 @@ impl Table {
                 Ok(Arc::new(ViewTable::new(plan, None)))
             }
             Self::Stored(schema, lake, files) => Self::Files(schema, lake.paths(&files)?).provider(),
-            Self::Files(schema, paths) => {
-                listed(with_text_views(&schema), paths.iter().map(|path| file_url(path)).collect::<Result<_>>()?)
-            }
-            Self::Shared(schema, urls) => listed(schema, urls),
+            Self::Files(schema, paths) => Ok(Arc::new(EveryFile::new(with_text_views(&schema), paths)?)),
+            Self::Shared(schema, urls) => Ok(Arc::new(listed(schema, urls)?)),
             Self::Rows(schema, batches) => {
                 let schema = with_text_views(&schema);
                 let batches = batches.iter().map(|batch| recast(batch, &schema)).collect::<Result<_>>()?;
@@ -69,19 +74,6 @@ impl From<RecordBatch> for Table {
     fn from(batch: RecordBatch) -> Self {
         Self::Rows(batch.schema(), vec![batch])
     }
-}
-
-/// As a URL, so that a folder's name is never taken for a pattern.
-pub(super) fn file_url(path: &Path) -> Result<Url> {
-    Url::from_file_path(path).map_err(|()| anyhow!("{} is not absolute", path.display()))
-}
-
-fn listed(schema: SchemaRef, urls: Vec<Url>) -> Result<Arc<dyn TableProvider>> {
-    let urls = urls.into_iter().map(|url| ListingTableUrl::try_new(url, None)).collect::<Result<_, _>>()?;
-    let config = ListingTableConfig::new_with_multi_paths(urls)
-        .with_listing_options(ListingOptions::new(Arc::new(ParquetFormat::default())))
-        .with_schema(schema);
-    Ok(Arc::new(ListingTable::try_new(config)?))
 }
 
 /// Views let a join or a filter move text without copying it.

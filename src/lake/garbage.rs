@@ -1,11 +1,13 @@
 //! Deleting the files that are no longer current, and what a lake in S3 has on disk beyond its cache's size.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::remote::{Held, Remote};
 use super::{Lake, LakeFile, Lock};
 use crate::store::Object;
 
@@ -13,15 +15,23 @@ impl Lake {
     /// While somebody reads, all of it is left to the next run.
     pub fn collect_garbage(&self, current: &HashSet<LakeFile>, writing: &Lock) -> Result<()> {
         // Readers are never kept waiting for the network.
-        let in_s3 = self.own_remote(writing)?.map(|remote| remote.everything().map(|held| (held, remote)));
+        let in_s3 = self.own_objects(writing);
         let Some(alone) = self.keep_readers_out()? else { return Ok(()) };
         self.sweep_disk(current)?;
-        let Some((mut held, remote)) = in_s3.transpose()? else { return Ok(()) };
+        let Some((mut held, remote)) = in_s3? else { return Ok(()) };
         self.trim_cache(&held)?;
         // Whoever starts reading from now on sees only current files.
         drop(alone);
         held.retain(|file, _| !current.contains(file));
         remote.remove(&held.into_values().collect::<Vec<_>>())
+    }
+
+    /// `None` unless the lake has a folder in S3 that is its own to delete from.
+    fn own_objects(&self, writing: &Lock) -> Result<Option<(Held, Arc<Remote>)>> {
+        match self.remote()? {
+            Some(remote) if self.owns(&remote, writing)? => Ok(Some((remote.everything()?, remote))),
+            _ => Ok(None),
+        }
     }
 
     fn sweep_disk(&self, current: &HashSet<LakeFile>) -> Result<()> {
@@ -38,7 +48,7 @@ impl Lake {
     }
 
     /// Keeps the files that were written or fetched last, and any that S3 does not have whole.
-    fn trim_cache(&self, held: &HashMap<LakeFile, Object>) -> Result<()> {
+    fn trim_cache(&self, held: &Held) -> Result<()> {
         let cached = |(file, object): (&LakeFile, &Object)| {
             let path = self.path(file);
             let found = path.metadata().ok().filter(|found| found.len() == object.size)?;

@@ -6,6 +6,7 @@ pub mod datasets;
 mod file;
 mod garbage;
 mod locks;
+mod owner;
 mod place;
 mod remote;
 mod rows;
@@ -15,7 +16,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use tempfile::TempDir;
@@ -98,14 +99,15 @@ impl Lake {
         Ok(format!("{}/{SCRATCH}/shared", self.location()?.unwrap_or_else(|| self.root.display().to_string())))
     }
 
-    /// The files on disk. Those that the cache lacks are fetched.
+    /// The files on disk, for a query. Hashing a table's whole history would take longer than most queries do.
     pub fn paths(&self, files: &[LakeFile]) -> Result<Vec<PathBuf>> {
-        // The engine would pass over a file that is missing or empty, as if it had no rows.
-        let absent: Vec<&LakeFile> = files.iter().filter(|file| self.size_on_disk(file).is_none()).collect();
-        if let Some(first) = absent.first() {
-            ensure!(self.location()?.is_some(), missing(&self.path(first).display().to_string()));
-            self.take_from(self, absent)?;
-        }
+        self.mend(files.iter().filter(|file| !self.is_whole_on_disk(file)))?;
+        Ok(files.iter().map(|file| self.path(file)).collect())
+    }
+
+    /// The files on disk, for what is stored in turn: damage would get a sound hash there.
+    pub fn verified_paths(&self, files: &[LakeFile]) -> Result<Vec<PathBuf>> {
+        self.mend(files)?;
         Ok(files.iter().map(|file| self.path(file)).collect())
     }
 
@@ -113,19 +115,18 @@ impl Lake {
     pub fn addresses(&self, files: &[LakeFile]) -> Result<Vec<String>> {
         match self.remote()? {
             Some(remote) => try_in_parallel(files, TRANSFERS, |file| Ok(remote.find(file)?.name)),
-            None => Ok(self.paths(files)?.iter().map(|path| path.display().to_string()).collect()),
+            None => Ok(self.verified_paths(files)?.iter().map(|path| path.display().to_string()).collect()),
         }
     }
 
     pub fn read(&self, file: &LakeFile) -> Result<Vec<RecordBatch>> {
-        self.paths(std::slice::from_ref(file))?;
+        self.mend([file])?;
         let path = self.path(file);
         let read = || -> Result<_> {
             let batches = ParquetRecordBatchReaderBuilder::try_new(File::open(&path)?)?.build()?;
             Ok(batches.collect::<Result<_, _>>()?)
         };
-        read()
-            .with_context(|| format!("the stored file {} is damaged; `gpuledger doctor` gives the fix", path.display()))
+        read().with_context(|| format!("the stored file {} cannot be read", path.display()))
     }
 
     /// Stores a finished draft. It is in S3, if the lake is, before the database can list it.

@@ -3,14 +3,13 @@
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
-use std::path::Path;
 use std::sync::{Arc, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 
 use super::remote::Remote;
 use super::{Lake, LakeFile, Lock};
-use crate::digest::Digest;
+use crate::config::LakeSettings;
 use crate::runtime::try_in_parallel;
 use crate::store::TRANSFERS;
 use crate::text::counted;
@@ -22,14 +21,15 @@ pub(super) const RECORD: &str = "lake.location";
 impl Lake {
     /// Moves the `current` files to where the settings want them, or puts back those that S3 has lost.
     pub fn settle(&self, current: &HashSet<LakeFile>, writing: &Lock) -> Result<()> {
-        let (before, wanted) = (self.location()?, self.wanted_location(writing)?);
-        let place = wanted.clone().unwrap_or_else(|| self.root.display().to_string());
-        if before == wanted {
-            return self.remote()?.map_or(Ok(()), |remote| self.repair(&remote, current));
+        let before = self.location()?;
+        let wanted = self.settings.path.as_ref().map(|prefix| self.claim(prefix, writing)).transpose()?;
+        let place = wanted.as_ref().map_or_else(|| self.root.display().to_string(), |remote| remote.location.clone());
+        if before.as_ref() == wanted.as_ref().map(|remote| &remote.location) {
+            return wanted.map_or(Ok(()), |remote| self.repair(&remote, current));
         }
         tracing::info!("Moving {} to {place}", counted(current.len(), "stored file"));
         let moved = match wanted {
-            Some(location) => self.move_to(&Remote::new(location, &self.settings.aws), current),
+            Some(remote) => self.move_to(&remote, current),
             None => self.take_from(self, current).and_then(|()| self.leave_s3(writing)),
         };
         moved.with_context(|| format!("cannot move the lake to {place}, so it stays where it is"))?;
@@ -40,6 +40,12 @@ impl Lake {
         Ok(())
     }
 
+    /// Whether `lake.path` can be listed, if there is one. It changes nothing.
+    pub fn probe(settings: &LakeSettings) -> Option<Result<String>> {
+        let prefix = settings.path.as_ref()?.trim_end_matches('/');
+        Some(Remote::new(prefix.to_owned(), &settings.aws).mark().map(|_| format!("{prefix} can be listed")))
+    }
+
     /// Call once every current file is on disk.
     pub fn leave_s3(&self, _writing: &Lock) -> Result<()> {
         match fs_err::remove_file(self.data_dir.join(RECORD)) {
@@ -48,27 +54,12 @@ impl Lake {
         }
     }
 
-    /// This lake's own folder under `prefix`. No other lake has it, not even a copy of this one.
-    pub fn folder_under(&self, prefix: &str, _writing: &Lock) -> Result<String> {
-        let path = self.root.join("ID");
-        if !path.exists() {
-            whole_file::write(&path, format!("{:032x}\n", fastrand::u128(..)))?;
-        }
-        let identity = Digest::of([fs_err::read_to_string(&path)?, never_copied(&path)?]).fingerprint();
-        Ok(format!("{}/gpuledger-{identity}", prefix.trim_end_matches('/')))
-    }
-
     /// `None` for a lake on disk. It is looked up each time, because a run may have moved the lake.
     pub(super) fn remote(&self) -> Result<Option<Arc<Remote>>> {
         let Some(location) = self.location()? else { return Ok(None) };
         let mut last = self.remote.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|remote| remote.location != location);
         Ok(Some(last.get_or_insert_with(|| Arc::new(Remote::new(location, &self.settings.aws))).clone()))
-    }
-
-    /// As `remote`, but only if it is this lake's to delete from.
-    pub(super) fn own_remote(&self, writing: &Lock) -> Result<Option<Arc<Remote>>> {
-        if self.location()? == self.wanted_location(writing)? { self.remote() } else { Ok(None) }
     }
 
     pub(super) fn location(&self) -> Result<Option<String>> {
@@ -85,10 +76,6 @@ impl Lake {
         Ok(Some(text))
     }
 
-    fn wanted_location(&self, writing: &Lock) -> Result<Option<String>> {
-        self.settings.path.as_ref().map(|prefix| self.folder_under(prefix, writing)).transpose()
-    }
-
     fn move_to(&self, target: &Remote, current: &HashSet<LakeFile>) -> Result<()> {
         let held = target.everything()?;
         // What is on disk wins, so that a restored file replaces a damaged one.
@@ -100,7 +87,6 @@ impl Lake {
         super::sync_folder(&self.data_dir)
     }
 
-    /// A file of which no sound copy is left fails only what reads it.
     fn repair(&self, remote: &Remote, current: &HashSet<LakeFile>) -> Result<()> {
         let held = remote.everything().context("cannot reach the lake")?;
         for file in current {
@@ -111,13 +97,5 @@ impl Lake {
             }
         }
         Ok(())
-    }
-}
-
-/// Something of a file that renaming its folder keeps, and that copying does not.
-fn never_copied(path: &Path) -> Result<String> {
-    cfg_select! {
-        unix => Ok(std::os::unix::fs::MetadataExt::ino(&fs_err::metadata(path)?).to_string()),
-        _ => Ok(format!("{:?}", fs_err::metadata(path)?.created()?)),
     }
 }

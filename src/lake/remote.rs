@@ -10,6 +10,11 @@ use super::LakeFile;
 use crate::config::AwsSettings;
 use crate::store::{Object, Store};
 
+/// The object that says which run wrote to the folder last.
+const MARK: &str = "MARK";
+
+pub(super) type Held = HashMap<LakeFile, Object>;
+
 pub(super) struct Remote {
     pub location: String,
     store: Store,
@@ -25,9 +30,19 @@ impl Remote {
     }
 
     /// With the leftovers.
-    pub fn everything(&self) -> Result<HashMap<LakeFile, Object>> {
+    pub fn everything(&self) -> Result<Held> {
         let named = |object: Object| Some((LakeFile(object.name.get(self.location.len() + 1..)?.to_owned()), object));
-        Ok(self.store.list(&self.location)?.into_iter().filter_map(named).collect())
+        let objects = self.store.list(&self.location)?;
+        Ok(objects.into_iter().filter_map(named).filter(|(file, _)| file.0 != MARK).collect())
+    }
+
+    pub fn mark(&self) -> Result<Option<String>> {
+        let Some(object) = self.store.list(&format!("{}/{MARK}", self.location))?.pop() else { return Ok(None) };
+        Ok(Some(String::from_utf8_lossy(&self.store.range(&object, 0..object.size)?).into_owned()))
+    }
+
+    pub fn set_mark(&self, content: &Path) -> Result<()> {
+        self.store.put(&format!("{}/{MARK}", self.location), content)
     }
 
     pub fn find(&self, file: &LakeFile) -> Result<Object> {

@@ -53,42 +53,35 @@ pub struct Outcome {
 }
 
 impl Pipeline<'_> {
-    pub fn run(&self) -> Result<Outcome> {
+    /// What `show` reads of the lake is fetched before the cache is cut.
+    pub fn run(&self, show: impl FnOnce(&Outcome) -> Result<()>) -> Result<Outcome> {
         let rules = Rules::load(self.config)?;
         let writing = self.lake.lock_for_writing()?;
-        let mut outcome = self.compute(&writing, |draft, has_every_source| {
-            draft.derive_insights();
-            let restated = draft.restatements()?;
-            draft.publish()?;
-            // Ageing cannot be undone, while slots that stay a night longer harm no figure.
-            let is_settled = |month| has_every_source && !draft.has_failed(month) && !draft.months().contains(&month);
-            if let Err(error) = retention::age_out(self, is_settled) {
-                tracing::warn!("cannot age out old slots: {error:#}");
-            }
-            Ok(restated)
+        let mut outcome = self.models().and_then(|models| {
+            self.lake.settle(&self.state.files()?.everything(), &writing)?;
+            self.compute(&models, &writing, |draft, has_every_source| self.publish(draft, has_every_source))
         });
         // Whatever became of the new figures, the published ones are still judged, and old alerts still go out.
         let alerted = self.alert(&rules, outcome.as_mut().unwrap_or(&mut Outcome::default()));
-        self.collect_garbage(&writing);
-        let mut outcome = outcome?;
-        outcome.failures.extend(alerted.err().map(|error| format!("{error:#}")));
-        Ok(outcome)
-    }
-
-    /// Reads the sources and computes as `run` does, but publishes and sends nothing.
-    pub fn preview(&self) -> Result<Outcome> {
-        let writing = self.lake.lock_for_writing()?;
-        let outcome = self.compute(&writing, |draft, _| draft.movements());
+        if let Ok(outcome) = &mut outcome {
+            // By now figures may have changed, so none of these is a failure of the whole run.
+            let losses = self.state.files().and_then(|files| self.lake.losses(files.everything()));
+            let errors = [alerted, losses.map(|losses| outcome.failures.extend(losses)), show(outcome)];
+            outcome.failures.extend(errors.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
+        }
         self.collect_garbage(&writing);
         outcome
     }
 
-    /// `conclude` is also told whether every source could be read.
-    fn compute(
-        &self,
-        writing: &Lock,
-        conclude: impl FnOnce(&mut Draft<'_>, bool) -> Result<Vec<Movement>>,
-    ) -> Result<Outcome> {
+    /// Reads the sources and computes as `run` does, but publishes and sends nothing, and leaves the lake where it is.
+    pub fn preview(&self) -> Result<Outcome> {
+        let writing = self.lake.lock_for_writing()?;
+        let outcome = self.compute(&self.models()?, &writing, |draft, _| draft.movements());
+        self.collect_garbage(&writing);
+        outcome
+    }
+
+    fn models(&self) -> Result<Models> {
         let Config { bills, metrics, jobs, rate_cards, .. } = self.config;
         ensure!(
             bills.len() + metrics.len() + jobs.len() + rate_cards.len() > 0,
@@ -96,15 +89,35 @@ impl Pipeline<'_> {
                 "the settings name no source; add [[bills]] with a path, or write them with `gpuledger init`".into()
             )
         );
-        let models = Models::load(self.config.queries_dir.as_deref())?;
-        self.lake.settle(&self.state.files()?.everything(), writing)?;
+        Models::load(self.config.queries_dir.as_deref())
+    }
+
+    fn publish(&self, draft: &mut Draft<'_>, has_every_source: bool) -> Result<Vec<Movement>> {
+        draft.derive_insights();
+        let restated = draft.restatements()?;
+        draft.publish()?;
+        // Ageing cannot be undone, while slots that stay a night longer harm no figure.
+        let is_settled = |month| has_every_source && !draft.has_failed(month) && !draft.months().contains(&month);
+        if let Err(error) = retention::age_out(self, is_settled) {
+            tracing::warn!("cannot age out old slots: {error:#}");
+        }
+        Ok(restated)
+    }
+
+    /// `conclude` is also told whether every source could be read.
+    fn compute(
+        &self,
+        models: &Models,
+        writing: &Lock,
+        conclude: impl FnOnce(&mut Draft<'_>, bool) -> Result<Vec<Movement>>,
+    ) -> Result<Outcome> {
         let cluster = Cluster::open(self.config, self.lake, writing)?;
         let until = self.as_of.min(Time::now());
         let ingest::Report { mut failures, read_anything, skipped, .. } =
             Ingest { config: self.config, lake: self.lake, state: self.state, until, window: None }
                 .run(cluster.as_ref())?;
 
-        let concluded = Draft::compute(self, &models, cluster.as_ref())
+        let concluded = Draft::compute(self, models, cluster.as_ref())
             .and_then(|mut draft| Ok((conclude(&mut draft, failures.is_empty())?, draft)));
         let (movements, draft) =
             concluded.inspect_err(|_| failures.iter().for_each(|failure| tracing::error!("{failure}")))?;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use url::Url;
 
 use crate::config::Config;
-use crate::engine::table::file_url;
+use crate::engine::files::file_url;
 use crate::lake::{Lake, Lock};
 use crate::runtime::try_in_parallel;
 use crate::store::{Object, Store, TRANSFERS};

@@ -99,3 +99,22 @@ fn a_restore_that_runs_out_of_disk_leaves_the_ledger_as_it_was() {
 fn completions_name_the_commands() {
     Project::new("").cli("completions bash").exits(0).says("gpuledger").says("--instance-type");
 }
+
+#[test]
+fn a_run_computes_nothing_from_a_damaged_file_and_names_a_lost_one() {
+    let mut project = Project::new("");
+    project.bill(&[spend("research", "llm", 10.0)]).metrics(&[Series::gpu("i-llm", 0).hours(0, 1, 90)]).run();
+    let only_file = |folder| project.path(folder).read_dir().unwrap().next().unwrap().unwrap().path();
+    let (readings, samples) = (only_file("data/lake/gpu_readings"), only_file("data/lake/samples"));
+    let sound = std::fs::read(&readings).unwrap();
+    let mut flipped = sound.clone();
+    flipped[20] ^= 1;
+    std::fs::write(&readings, flipped).unwrap();
+    project.bill(&[spend("research", "llm", 25.0)]).try_run().exits(4).says(readings.to_str().unwrap()).says("restore");
+    project.expect_totals("10 10");
+
+    std::fs::write(&readings, sound).unwrap();
+    std::fs::remove_file(&samples).unwrap();
+    project.try_run().exits(4).says(samples.to_str().unwrap()).says("restore");
+    project.expect_totals("25 25");
+}

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::bucket::{Bucket, error};
+use crate::support::bucket::{Bucket, Objects, error};
 use crate::support::*;
 
 /// A busy hour at $10, whose telemetry is only in the lake.
@@ -9,14 +9,8 @@ fn published(cache_size: &str) -> (Bucket, Project) {
     let bucket = Bucket::new([("lake/notes.txt".to_owned(), b"not ours".to_vec())].into());
     let mut project = Project::new(&bucket.lake("lake", cache_size));
     project.bill(&[spend("research", "llm", 10.0)]).metrics(&[Series::gpu("i-llm", 0).hours(0, 1, 90)]).run();
-    run_quietly(project.metrics(&[]));
+    project.metrics(&[]).run();
     (bucket, project)
-}
-
-/// The summary would fetch files again after the cache was cut.
-#[track_caller]
-fn run_quietly(project: &Project) {
-    project.cli("run --quiet").exits(0);
 }
 
 /// Computes the month again, which takes the stored telemetry.
@@ -27,8 +21,19 @@ fn restate(project: &mut Project, cost: i32) {
 }
 
 fn on_disk(project: &Project) -> Vec<PathBuf> {
-    let paths = walkdir::WalkDir::new(project.path("data/lake")).into_iter().map(|entry| entry.unwrap().into_path());
+    in_folder(project, "data")
+}
+
+fn in_folder(project: &Project, folder: &str) -> Vec<PathBuf> {
+    let paths = walkdir::WalkDir::new(project.path(folder))
+        .sort_by_file_name()
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path());
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "parquet")).collect()
+}
+
+fn stored(bucket: &Bucket) -> Objects {
+    bucket.objects().into_iter().filter(|(key, _)| key.contains(".parquet")).collect()
 }
 
 fn ledgers(bucket: &Bucket) -> Vec<String> {
@@ -58,22 +63,106 @@ fn every_reader_fetches_what_it_needs_once() {
     bucket.mock.take_requests();
     project.run();
     let asked = bucket.mock.take_requests();
-    assert!(asked.iter().all(|request| request.method == "GET"), "{asked:?}");
+    assert!(asked.iter().all(|request| request.method == "GET" || request.path.ends_with("/MARK")), "{asked:?}");
 }
 
 #[test]
 fn the_cache_keeps_the_newest_files_that_fit_and_may_be_deleted() {
     let (bucket, mut project) = published("10 GiB");
     let all = on_disk(&project);
-    assert_eq!(all.len(), bucket.objects().len() - 1);
+    assert_eq!(all.len(), stored(&bucket).len());
     let newest = cached(&project, &ledgers(&bucket)[0]);
     std::fs::File::open(&newest).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
-    run_quietly(project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())));
+    project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())).run();
     assert_eq!(on_disk(&project), [newest]);
 
     std::fs::remove_dir_all(project.path("data/lake")).unwrap();
     project.expect_totals("10 10");
+    project.run().never_says("Moving");
     restate(&mut project, 25);
+}
+
+#[test]
+fn a_file_that_leaves_the_cache_during_a_run_is_not_read_as_empty() {
+    let (bucket, mut project) = published("0");
+    let readings = project.path("data/lake/gpu_readings");
+    // The month's own files are fetched before the ones that it is compared with.
+    bucket.fail(move |request, _| {
+        if request.method == "GET" && request.path.contains("/team_days/") {
+            std::fs::remove_dir_all(&readings).ok();
+        }
+        None
+    });
+    project.bill(&[spend("research", "llm", 25.0)]).try_run().exits(4).says("was removed while in use");
+    bucket.fail(|_, _| None);
+    project.expect_ledger("state", &["busy 1 10"]);
+    restate(&mut project, 25);
+}
+
+#[test]
+fn a_damaged_copy_in_the_cache_is_fetched_again() {
+    let (bucket, mut project) = published("10 GiB");
+    let objects = stored(&bucket);
+    let (ledger, readings) = ["/ledger/", "/gpu_readings/"]
+        .map(|folder| objects.iter().find(|(key, _)| key.contains(folder)).unwrap())
+        .into();
+    std::fs::write(cached(&project, ledger.0), &ledger.1[..100]).unwrap();
+    project.expect_totals("10 10");
+
+    let mut flipped = readings.1.clone();
+    flipped[20] ^= 1;
+    std::fs::write(cached(&project, readings.0), flipped).unwrap();
+    restate(&mut project, 25);
+    assert_eq!(&std::fs::read(cached(&project, readings.0)).unwrap(), readings.1);
+}
+
+#[test]
+fn a_run_names_a_file_of_which_no_copy_is_left() {
+    let (bucket, project) = published("0");
+    let key = stored(&bucket).into_keys().find(|key| key.contains("/samples/")).unwrap();
+    bucket.remove(&key);
+    project.try_run().exits(4).says(&key).says("restore");
+}
+
+#[test]
+fn a_preview_leaves_the_lake_where_it_is() {
+    let (bucket, mut project) = published("0");
+    project.cli("backup good").exits(0);
+    let (before, saved) = (stored(&bucket), in_folder(&project, "good"));
+    Outcome::of(project.bare_command().args(["run", "--preview", "--data-dir", "good"])).exits(0);
+    assert_eq!(in_folder(&project, "good"), saved);
+    project.settings(&bucket.lake("other", "0")).cli("run --preview").exits(0).never_says("no longer used");
+    assert_eq!(stored(&bucket), before);
+}
+
+#[test]
+fn a_clone_of_the_disk_deletes_nothing_of_an_original_that_has_run_since() {
+    let (bucket, mut project) = published("10 GiB");
+    assert!(
+        Command::new("cp").arg("-a").args([project.path("data"), project.path("clone")]).status().unwrap().success()
+    );
+    // In a clone, a file keeps its inode.
+    project.remove("clone/lake.id");
+    std::fs::hard_link(project.path("data/lake.id"), project.path("clone/lake.id")).unwrap();
+    project.metrics(&[Series::gpu("i-llm", 0).hours(24, 25, 90)]).run();
+    let before = stored(&bucket);
+    let in_clone = |project: &Project, flags: &[&str]| {
+        Outcome::of(project.bare_command().args(["run", "--data-dir", "clone"]).args(flags))
+    };
+    in_clone(project.metrics(&[]), &["--preview"]).exits(0);
+    in_clone(&project, &[]).exits(0).says("another copy of this data folder").says("Moving");
+    let after = stored(&bucket);
+    assert!(before.keys().all(|key| after.contains_key(key)));
+    project.run().never_says("Moving");
+}
+
+#[test]
+fn doctor_tries_the_lake_before_the_first_run() {
+    let bucket = Bucket::new(Objects::new());
+    let mut project = Project::new(&bucket.lake("lake", "0"));
+    project.bill(&[spend("research", "llm", 10.0)]).cli("doctor").says("ok    the lake");
+    bucket.fail(|_, _| Some(error(403, "AccessDenied")));
+    project.cli("doctor").exits(4).says("FAIL  the lake").says("s3:ListBucket");
 }
 
 #[test]
@@ -111,7 +200,7 @@ fn the_lake_moves_to_where_the_settings_say_and_a_failed_move_leaves_it() {
     restate(&mut project, 30);
     assert!(bucket.mock.take_requests().is_empty());
 
-    run_quietly(project.settings(&bucket.lake("lake", "0")));
+    project.settings(&bucket.lake("lake", "0")).run();
     assert_eq!((on_disk(&project).len(), ledgers(&bucket).len()), (0, 1));
     restate(&mut project, 40);
 }
@@ -158,6 +247,7 @@ fn while_s3_fails_nothing_is_published_and_the_next_run_catches_up() {
 fn damage_in_s3_is_named_and_a_backup_puts_it_right() {
     let (bucket, mut project) = published("0");
     project.cli("doctor").exits(0).says("ok    the data folder");
+    project.run();
     project.cli("backup good").exits(0);
     let key = ledgers(&bucket).remove(0);
     assert!(!cached(&project, &key).exists(), "a backup does not fill the cache");
@@ -204,13 +294,14 @@ fn the_cache_and_s3_mend_each_other() {
 #[test]
 fn a_lost_database_or_location_costs_nothing_in_s3() {
     let (bucket, mut project) = published("0");
-    let before = bucket.objects();
+    let before = stored(&bucket);
     project.write("data/lake.location", "").try_run().exits(1).says("lake.location is damaged");
-    project.remove("data/lake.location").run();
+    project.remove("data/lake.location").cli("doctor").exits(4).says("gpuledger run").never_says("restore");
+    project.run();
     project.expect_totals("10 10");
     project.run();
     project.remove("data/gpuledger.db").try_run().exits(1).says("restore");
-    assert_eq!(bucket.objects(), before);
+    assert_eq!(stored(&bucket), before);
 }
 
 #[test]
@@ -220,6 +311,7 @@ fn wrong_settings_of_the_lake_are_named() {
         ("path = 's3://'", "s3://BUCKET/PREFIX"),
         ("path = 's3://a//b'", "s3://BUCKET/PREFIX"),
         ("path = 's3://a/b'\n[engine]\nexchange = 'shared'", "remove engine.exchange"),
+        ("path = 's3://a/b/gpuledger-0123456789abcdef0123456789abcdef/'", "end the path before it"),
         ("cache_size = 'large'", "lake.cache_size"),
         // A reader must not go to AWS itself in its place.
         ("path = 's3://a/b'\n[aws]\nendpoint = '${STORE}'", "${STORE}"),
