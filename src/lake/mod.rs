@@ -2,6 +2,7 @@
 //! They are on disk, or in S3 with the disk as their cache.
 
 mod copies;
+mod damage;
 pub mod datasets;
 mod file;
 mod garbage;
