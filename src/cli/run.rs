@@ -27,8 +27,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let pipeline = Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() };
     if arguments.preview {
         let mut outcome = pipeline.preview()?;
-        let shown = summary::preview(&outcome);
-        outcome.failures.extend(shown.err().map(|error| format!("{error:#}")));
+        outcome.include(summary::preview(&outcome));
         return Ok(exit_after(&outcome));
     }
     let started = Instant::now();

@@ -14,6 +14,7 @@ mod rows;
 mod writer;
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -145,6 +146,19 @@ impl Lake {
         fs_err::create_dir_all(folder)?;
         fs_err::rename(draft, &path)?;
         sync_folder(folder)
+    }
+
+    /// A small text file beside `lake/`, if it is there.
+    fn record(&self, name: &str) -> Result<Option<String>> {
+        match fs_err::read(self.data_dir.join(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => Ok(Some(String::from_utf8_lossy(&read?).into_owned())),
+        }
+    }
+
+    fn set_record(&self, name: &str, text: &str) -> Result<()> {
+        whole_file::write(&self.data_dir.join(name), text)?;
+        sync_folder(&self.data_dir)
     }
 
     fn path(&self, file: &LakeFile) -> PathBuf {

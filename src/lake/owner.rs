@@ -1,12 +1,12 @@
 //! Which folder in S3 is this data folder's own. A copy that took the original's for its own would delete its files.
 
-use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::remote::Remote;
-use super::{Lake, Lock, sync_folder};
+use super::{Lake, Lock};
 use crate::config::LAKE_FOLDER_PREFIX;
 use crate::digest::Digest;
 use crate::whole_file;
@@ -29,8 +29,8 @@ impl Lake {
     }
 
     /// Leaves a new mark in that folder. A clone of the disk has the same folder, but not the marks made since.
-    pub(super) fn claim(&self, prefix: &str, writing: &Lock) -> Result<Remote> {
-        let folder = || Ok::<_, anyhow::Error>(Remote::new(self.folder_under(prefix, writing)?, &self.settings.aws));
+    pub(super) fn claim(&self, prefix: &str, writing: &Lock) -> Result<Arc<Remote>> {
+        let folder = || self.folder_under(prefix, writing).map(|location| self.remote_at(location));
         let mut remote = folder()?;
         if !self.wrote_last_to(&remote).context("cannot reach the lake")? {
             tracing::warn!("another copy of this data folder has run on {}, so this one leaves it", remote.location);
@@ -39,8 +39,7 @@ impl Lake {
         }
         let mark = random_line();
         let earlier: String = self.marks()?.split_inclusive('\n').take(MARKS_KEPT).collect();
-        whole_file::write(&self.data_dir.join(MARKS), format!("{mark}{earlier}"))?;
-        sync_folder(&self.data_dir)?;
+        self.set_record(MARKS, &format!("{mark}{earlier}"))?;
         let draft = self.scratch()?;
         let path = draft.path().join("mark");
         fs_err::write(&path, mark)?;
@@ -59,10 +58,7 @@ impl Lake {
     }
 
     fn marks(&self) -> Result<String> {
-        match fs_err::read(self.data_dir.join(MARKS)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            read => Ok(String::from_utf8_lossy(&read?).into_owned()),
-        }
+        Ok(self.record(MARKS)?.unwrap_or_default())
     }
 }
 

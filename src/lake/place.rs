@@ -13,7 +13,6 @@ use crate::config::LakeSettings;
 use crate::runtime::try_in_parallel;
 use crate::store::TRANSFERS;
 use crate::text::counted;
-use crate::whole_file;
 
 /// Beside `lake/`, so that emptying the cache does not lose it.
 pub(super) const RECORD: &str = "lake.location";
@@ -56,22 +55,21 @@ impl Lake {
 
     /// `None` for a lake on disk. It is looked up each time, because a run may have moved the lake.
     pub(super) fn remote(&self) -> Result<Option<Arc<Remote>>> {
-        let Some(location) = self.location()? else { return Ok(None) };
+        Ok(self.location()?.map(|location| self.remote_at(location)))
+    }
+
+    pub(super) fn remote_at(&self, location: String) -> Arc<Remote> {
         let mut last = self.remote.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|remote| remote.location != location);
-        Ok(Some(last.get_or_insert_with(|| Arc::new(Remote::new(location, &self.settings.aws))).clone()))
+        last.get_or_insert_with(|| Arc::new(Remote::new(location, &self.settings.aws))).clone()
     }
 
     pub(super) fn location(&self) -> Result<Option<String>> {
-        let path = self.data_dir.join(RECORD);
-        let text = match fs_err::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            read => String::from_utf8_lossy(&read?).trim().to_owned(),
-        };
+        let Some(text) = self.record(RECORD)?.map(|text| text.trim().to_owned()) else { return Ok(None) };
         ensure!(
             text.starts_with("s3://"),
             "{} is damaged; delete it, and the next run writes it again",
-            path.display()
+            self.data_dir.join(RECORD).display()
         );
         Ok(Some(text))
     }
@@ -83,8 +81,7 @@ impl Lake {
         try_in_parallel(due.collect::<Vec<_>>(), TRANSFERS, |file| {
             self.with_copy(file, self, |copy| target.upload(file, copy))
         })?;
-        whole_file::write(&self.data_dir.join(RECORD), format!("{}\n", target.location))?;
-        super::sync_folder(&self.data_dir)
+        self.set_record(RECORD, &format!("{}\n", target.location))
     }
 
     fn repair(&self, remote: &Remote, current: &HashSet<LakeFile>) -> Result<()> {

@@ -52,6 +52,13 @@ pub struct Outcome {
     pub delivered: usize,
 }
 
+impl Outcome {
+    /// For a step after the figures may have changed, whose failure is not that of the whole run.
+    pub fn include(&mut self, step: Result<()>) {
+        self.failures.extend(step.err().map(|error| format!("{error:#}")));
+    }
+}
+
 impl Pipeline<'_> {
     /// What `show` reads of the lake is fetched before the cache is cut.
     pub fn run(&self, show: impl FnOnce(&Outcome) -> Result<()>) -> Result<Outcome> {
@@ -64,10 +71,12 @@ impl Pipeline<'_> {
         // Whatever became of the new figures, the published ones are still judged, and old alerts still go out.
         let alerted = self.alert(&rules, outcome.as_mut().unwrap_or(&mut Outcome::default()));
         if let Ok(outcome) = &mut outcome {
-            // By now figures may have changed, so none of these is a failure of the whole run.
-            let losses = self.state.files().and_then(|files| self.lake.losses(files.everything()));
-            let errors = [alerted, losses.map(|losses| outcome.failures.extend(losses)), show(outcome)];
-            outcome.failures.extend(errors.into_iter().filter_map(Result::err).map(|error| format!("{error:#}")));
+            outcome.include(alerted);
+            match self.state.files().and_then(|files| self.lake.losses(files.everything())) {
+                Ok(losses) => outcome.failures.extend(losses),
+                Err(error) => outcome.include(Err(error)),
+            }
+            outcome.include(show(outcome));
         }
         self.collect_garbage(&writing);
         outcome

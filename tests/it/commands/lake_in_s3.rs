@@ -32,8 +32,13 @@ fn in_folder(project: &Project, folder: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "parquet")).collect()
 }
 
+/// All but the mark, which every run writes anew.
 fn stored(bucket: &Bucket) -> Objects {
-    bucket.objects().into_iter().filter(|(key, _)| key.contains(".parquet")).collect()
+    bucket.objects().into_iter().filter(|(key, _)| !key.ends_with("/MARK")).collect()
+}
+
+fn copy_data_folder(project: &Project, name: &str) {
+    assert!(Command::new("cp").arg("-a").args([project.path("data"), project.path(name)]).status().unwrap().success());
 }
 
 fn ledgers(bucket: &Bucket) -> Vec<String> {
@@ -70,7 +75,7 @@ fn every_reader_fetches_what_it_needs_once() {
 fn the_cache_keeps_the_newest_files_that_fit_and_may_be_deleted() {
     let (bucket, mut project) = published("10 GiB");
     let all = on_disk(&project);
-    assert_eq!(all.len(), stored(&bucket).len());
+    assert_eq!(all.len(), stored(&bucket).len() - 1);
     let newest = cached(&project, &ledgers(&bucket)[0]);
     std::fs::File::open(&newest).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
     project.settings(&bucket.lake("lake", &newest.metadata().unwrap().len().to_string())).run();
@@ -138,9 +143,7 @@ fn a_preview_leaves_the_lake_where_it_is() {
 #[test]
 fn a_clone_of_the_disk_deletes_nothing_of_an_original_that_has_run_since() {
     let (bucket, mut project) = published("10 GiB");
-    assert!(
-        Command::new("cp").arg("-a").args([project.path("data"), project.path("clone")]).status().unwrap().success()
-    );
+    copy_data_folder(&project, "clone");
     // In a clone, a file keeps its inode.
     project.remove("clone/lake.id");
     std::fs::hard_link(project.path("data/lake.id"), project.path("clone/lake.id")).unwrap();
@@ -209,9 +212,7 @@ fn the_lake_moves_to_where_the_settings_say_and_a_failed_move_leaves_it() {
 fn a_copy_of_the_data_folder_deletes_nothing_of_the_original_s() {
     let (bucket, mut project) = published("0");
     let before = bucket.objects();
-    assert!(
-        Command::new("cp").arg("-a").args([project.path("data"), project.path("copy")]).status().unwrap().success()
-    );
+    copy_data_folder(&project, "copy");
     project.bill(&[spend("research", "llm", 99.0)]);
     let run_in = |folder| Outcome::of(project.bare_command().args(["run", "--data-dir", folder]));
     bucket.fail(|request, _| (request.method == "PUT").then(|| error(403, "AccessDenied")));
