@@ -10,6 +10,7 @@ use super::test_report::TestReport;
 use super::{Exit, Global};
 use crate::config::{Config, Invalid};
 use crate::engine::Reader;
+use crate::models::Models;
 use crate::rules::{self, Rules};
 use crate::state::Recorded;
 use crate::text::counted;
@@ -94,7 +95,8 @@ fn backtest(global: &Global, config: &Config, arguments: &Backtest) -> Result<Ex
     let rules = Rules::load(config)?.only(&arguments.rules)?;
     let rules = if arguments.rules.is_empty() { rules } else { rules.all_enabled() };
     let (lake, state) = global.open_published(config)?;
-    let (alerts, failures) = rules::backtest(&rules, &lake, &state, first, last)?;
+    let models = Models::load(config.queries_dir.as_deref())?;
+    let (alerts, failures) = rules::backtest(&rules, &models, &lake, &state, first, last)?;
     let resolved = |old: &Recorded| old.resolved_at.map(Time::date);
     match arguments.format {
         Format::Json => {

@@ -27,7 +27,7 @@ pub struct Reader<'a> {
     lake: &'a Lake,
     state: &'a State,
     files: Rc<Files>,
-    models: &'static Models,
+    models: &'a Models,
     session: Session,
     /// The moment at which the tables are cut off, and the alerts that had been raised by then.
     replay: Option<(Time, &'a State)>,
@@ -56,9 +56,9 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Shows only the usage before `until`, and the alerts of `history`.
-    pub fn replaying(self, until: Time, history: &'a State) -> Self {
-        Self { replay: Some((until, history)), ..self }
+    /// Shows only the usage before `until`, and the alerts of `history`. Those of `models` that say so are run again over it.
+    pub fn replaying(self, until: Time, history: &'a State, models: &'a Models) -> Self {
+        Self { replay: Some((until, history)), models, ..self }
     }
 
     pub fn query(&self, sql: &str, parameters: Parameters) -> Result<QueryResult> {
@@ -160,7 +160,8 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let stored_name = name.strip_prefix(UNCUT).filter(|_| self.replay.is_some()).unwrap_or(name);
-        let published = self.models.get(stored_name).filter(|model| model.is_published());
+        let is_readable = |model: &&Model| model.is_published() || self.replay.is_some() && model.is_output();
+        let published = self.models.get(stored_name).filter(is_readable);
         let schema = published.map(|table| self.models.schema(&table.name)).transpose()?;
         if let Some((sql, parameters)) = self.view(name)? {
             let rows = self.plan(&sql, parameters)?;

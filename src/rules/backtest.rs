@@ -8,6 +8,7 @@ use super::{Rules, judge};
 use crate::config::Config;
 use crate::engine::Reader;
 use crate::lake::Lake;
+use crate::models::Models;
 use crate::state::{Recorded, State};
 use crate::system::progress;
 use crate::text::counted;
@@ -16,6 +17,7 @@ use crate::values::time::{DAY, Time};
 /// Judges each day in its last second. Returns what was raised, and a message for each broken rule.
 pub fn backtest(
     rules: &Rules,
+    models: &Models,
     lake: &Lake,
     state: &State,
     first: Time,
@@ -25,7 +27,7 @@ pub fn backtest(
     let days: Vec<Time> = (0..=(last - first) / DAY).map(|number| first + number * DAY).collect();
     let bar = progress::step(format!("Replaying {}", counted(days.len(), "day")), days.len());
     for day in days {
-        let reader = Reader::open(lake, state)?.replaying(day + DAY, &history);
+        let reader = Reader::open(lake, state)?.replaying(day + DAY, &history, models);
         failures.extend(judge(rules, &reader, &history, &no_channels, day + DAY - 1, || ())?.failures);
         bar.inc(1);
     }

@@ -2,10 +2,9 @@
 
 select
     commitment_discount_id as commitment_id,
-    min(billing_period) as billing_period,
+    billing_period,
     min(commitment_discount_type) as kind,
-    1 - sum(unused_quantity::decimal(28, 12))::double
-        / nullif(sum(case when unused_quantity is not null then committed_quantity end::decimal(28, 12))::double, 0) as utilization,
+    1 - sum(unused_quantity)::double / nullif(sum(committed_quantity)::double, 0) as utilization,
     sum(case when kind <> 'unused_commitment' or capacity_role in ('unused', 'host') then cost else 0 end) as used_cost,
     -- Without its fee line, nothing says how much of it went unused.
     sum(case when unused_quantity is null or lacks_amortization then null when kind = 'unused_commitment' then cost else 0 end) as unused_cost,
@@ -14,6 +13,6 @@ select
             > sum(case when kind <> 'unused_commitment' or capacity_role in ('unused', 'host') then cost else 0 end)::double as is_gpu,
     min(commitment_start) as starts_at,
     max(commitment_end) as ends_at
-from amortized_lines
+from commitment_days
 where commitment_discount_id is not null
-group by commitment_discount_id
+group by commitment_discount_id, billing_period

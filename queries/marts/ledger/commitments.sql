@@ -3,7 +3,7 @@
 with capacity as (
     select
         capacity_id as commitment_id,
-        min(billing_period) as billing_period,
+        billing_period,
         bool_or(pricing = 'capacity_block') as is_block,
         sum(case when capacity_role = 'reserved' then usage_amount end)::double as reserved_hours,
         sum(case when capacity_role = 'used' then usage_amount end)::double as used_hours,
@@ -13,66 +13,70 @@ with capacity as (
         coalesce(bool_or(is_accelerator), false) as is_gpu,
         min(case when commitment_discount_id is null then commitment_start end) as starts_at,
         max(case when commitment_discount_id is null then commitment_end end) as ends_at
-    from adjusted_lines
+    from commitment_days
     where capacity_id is not null and capacity_role is not null
-    group by capacity_id
+    group by 1, 2
 ),
 
 prepaid as (
-    select commitment_discount_id, sum(prepaid_cost) as prepaid_cost from adjusted_lines group by commitment_discount_id
+    select commitment_id, billing_period, sum(prepaid_cost) as prepaid_cost from commitment_fees where used_fee is null group by 1, 2
 ),
 
 block_months as (
-    select capacity_id, sum(used_cost)::double as used_cost, sum(used_cost + unused_cost)::double as cost,
-        max(prepaid_at_month_end) as prepaid_cost
-    from month_block_days
-    group by capacity_id
+    select commitment_id, billing_period, sum(used_fee)::double as used_fee, sum(used_fee + unused_fee)::double as fee,
+        max(prepaid_cost) as prepaid_cost
+    from commitment_fees
+    where used_fee is not null
+    group by 1, 2
 ),
 
 -- The usage that each commitment covered, and under '' the usage that none did.
 covered as (
     select
         coalesce(commitment_discount_id, case when pricing = 'capacity_block' then capacity_id end, '') as commitment_id,
+        billing_period,
         sum(list_cost)::double as list_cost,
-        sum(case when list_cost > 0 then cost end)::double as listed_cost,
-        bool_and(cost = 0 or coalesce(list_cost > 0, false)) as is_listed,
+        sum(case when has_list_price then cost end)::double as listed_cost,
+        bool_and(not has_cost or has_list_price) as is_listed,
         sum(case when kind = 'gpu_time' then list_cost end)::double as gpu_list_cost,
-        bool_and(kind <> 'gpu_time' or cost = 0 or coalesce(list_cost > 0, false)) as gpus_are_listed
-    from amortized_lines
+        bool_and(kind <> 'gpu_time' or not has_cost or has_list_price) as gpus_are_listed
+    from commitment_days
     where pricing in ('on_demand', 'reserved', 'savings_plan', 'capacity_block')
         and (kind <> 'unused_commitment' or commitment_discount_id is not null and capacity_role = 'unused')
-    group by 1
+    group by 1, 2
 ),
 
 market as (
     select
+        billing_period,
         -- The company's own discount would apply on demand too.
-        coalesce(least(max(case when commitment_id = '' then listed_cost / nullif(list_cost, 0) end), 1), 1) as net_share,
+        least(max(case when commitment_id = '' then listed_cost / nullif(list_cost, 0) end), 1) as net_share,
         case when bool_and(gpus_are_listed) then nullif(sum(gpu_list_cost), 0) end as gpu_list_cost
     from covered
+    group by 1
 ),
 
 every_kind as (
     select d.*, coalesce(p.prepaid_cost, 0)::decimal(28, 12) as prepaid_cost
     from discount_months d
-    left join prepaid p on p.commitment_discount_id = d.commitment_id
+    left join prepaid p on p.commitment_id = d.commitment_id and p.billing_period = d.billing_period
     union all by name
     select
         c.commitment_id,
         c.billing_period,
         case when c.is_block then 'capacity_block' else 'capacity_reservation' end as kind,
         case
-            when b.capacity_id is not null then b.used_cost / nullif(b.cost, 0)
+            when b.commitment_id is not null then b.used_fee / nullif(b.fee, 0)
             else 1 - c.unused_hours / nullif(coalesce(c.reserved_hours, c.used_hours + c.unused_hours), 0)
         end as utilization,
         c.used_cost,
         c.unused_cost,
         b.prepaid_cost,
-        c.is_gpu or b.capacity_id is not null as is_gpu,
+        c.is_gpu or b.commitment_id is not null as is_gpu,
         c.starts_at,
         c.ends_at
     from capacity c
-    left join block_months b on b.capacity_id = c.commitment_id
+    left join block_months b on b.commitment_id = c.commitment_id and b.billing_period = c.billing_period
 ),
 
 valued as (
@@ -84,8 +88,8 @@ valued as (
         end::decimal(28, 12) as on_demand_cost,
         case when e.kind is distinct from 'capacity_reservation' then coalesce(c.gpu_list_cost, 0) / m.gpu_list_cost end as coverage
     from every_kind e
-    left join covered c on c.commitment_id = e.commitment_id
-    cross join market m
+    left join covered c on c.commitment_id = e.commitment_id and c.billing_period = e.billing_period
+    left join market m on m.billing_period = e.billing_period
 )
 
 select
@@ -93,4 +97,4 @@ select
     v.on_demand_cost - coalesce(v.used_cost, 0) - v.unused_cost as net_saving,
     case when v.ends_at is not null then greatest(floor((v.ends_at + 1 - b.reached_at) / days(1.0)), 0) end as days_left
 from valued v
-cross join (select max(reached_at) as reached_at from bills) b
+left join (select billing_period, to_unixtime(max(reached_at)) as reached_at from months group by 1) b on b.billing_period = v.billing_period

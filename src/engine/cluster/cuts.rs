@@ -1,11 +1,13 @@
 //! The parts of a plan that must be run first, because a scheduler cannot take them along with the rest.
 //!
 //! It cannot decode messages that nest more than 100 deep. And where a branch of a union has fixed rows, the tasks report
-//! different numbers of metrics, for which it discards their results and waits for ever.
+//! different numbers of metrics, for which it discards their results and waits for ever. Its own optimizer also loses a filter
+//! that names no column and stands above a total.
 
 use anyhow::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, cast, ident, lit};
 use datafusion::prelude::DataFrame;
 
@@ -27,14 +29,24 @@ pub fn sendable(query: DataFrame, compute: &impl Fn(DataFrame) -> Result<Table>)
 
 fn with_inputs_cut(plan: LogicalPlan, compute: &impl Fn(LogicalPlan) -> Result<Table>) -> Result<LogicalPlan> {
     let is_union = matches!(plan, LogicalPlan::Union(_));
+    let is_constant_filter = matches!(&plan, LogicalPlan::Filter(filter) if has_constant_term(&filter.predicate));
     let cut = |input: &LogicalPlan| {
         let input = with_inputs_cut(input.clone(), compute)?;
         let is_too_deep = depth(&input) + 2 > MOST_MESSAGES;
-        if is_too_deep || is_union && has_fixed_rows(&input)? { computed(&input, compute) } else { Ok(input) }
+        if is_too_deep || (is_union || is_constant_filter) && has_fixed_rows(&input)? {
+            computed(&input, compute)
+        } else {
+            Ok(input)
+        }
     };
     let mut inputs = plan.inputs().into_iter().map(cut).collect::<Result<Vec<_>>>()?.into_iter();
     let swap = |old| Ok(Transformed::yes(inputs.next().unwrap_or(old)));
     Ok(plan.map_children(swap)?.data)
+}
+
+/// A filter that is always false is left alone: it stands for an empty relation.
+fn has_constant_term(predicate: &Expr) -> bool {
+    split_conjunction(predicate).into_iter().any(|term| !term.any_column_refs() && !matches!(term, Expr::Literal(..)))
 }
 
 /// Whether some step needs no scan. A total counts, since the files' statistics may answer it.

@@ -16,6 +16,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig};
 
+use super::filters::guarded_rules;
 use super::session::{Session, with_engine_faults_avoided};
 use super::timeout::QueryTimeout;
 use super::{QueryResult, Table};
@@ -86,7 +87,7 @@ impl Cluster {
         let config = config.with_extension(Arc::new(QueryTimeout(Some(timeout))));
         let state = SessionStateBuilder::new().with_config(config).with_default_features().build();
         let state = SessionStateBuilder::new_from_existing(optional::through_ballista(state, &self.address)?);
-        let state = state.with_analyzer_rule(Arc::new(series::SpellOutSeries));
+        let state = state.with_analyzer_rule(Arc::new(series::SpellOutSeries)).with_optimizer_rules(guarded_rules());
         Ok(Session::of(state.with_optimizer_rule(Arc::new(empty::SpellOutEmptyRelations)).build()))
     }
 

@@ -158,3 +158,21 @@ fn a_rule_that_never_ends_is_stopped_and_the_others_alerts_go_out_first() {
     project.try_run().exits(4).says("a-loop.toml was stopped after 6s").says("template.toml is broken");
     assert_eq!(bodies(&hook).len(), 1);
 }
+
+#[test]
+fn a_backtest_judges_a_commitment_as_the_nightly_job_does_and_runs_the_user_s_own_models() {
+    let mut project = with_each_run("queries_dir = 'sql'");
+    let sql = "select 'x' as key, utilization, used_cost, unused_cost, (select max(gpu_cost) from months) as cost from commitments \
+        where kind = 'savings_plan'";
+    let title = "{{ utilization }} {{ used_cost }} {{ unused_cost }} {{ cost }}";
+    project
+        .write("rules/each-run.toml", format!("severity = 'info'\ntitle = '{title}'\nmessage = ''\nsql = \"{sql}\""));
+    let totals = include_str!("../../../queries/marts/ledger/month_totals.sql");
+    project.write("sql/month_totals.sql", totals.replace("end) as gpu_cost", "end) + sum(cost) * 100 as gpu_cost"));
+    // On the first day the plan pays for reserved capacity that stands empty. That is the capacity's waste, and not the plan's.
+    let empty = Line::new("Usage", 4).usage_type("UnusedBox:g5.xlarge").resource(CAPACITY);
+    let lines = [&covered(empty, 3.0)[..], &[plan_fee(4.0, 3.0), plan_fee(4.0, 0.0).at(hour(24))]].concat();
+    project.bill(&lines).run().says("0.375 3.0 5.0 808.0");
+    let replay = ["rules", "backtest", "--from", "2026-02-10", "--to", "2026-02-10", "--rule", "each-run"];
+    project.command(&replay).exits(0).says("0.75 3.0 1.0 404.0");
+}

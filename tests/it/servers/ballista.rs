@@ -196,3 +196,15 @@ fn a_run_that_loses_every_executor_ends_and_publishes_nothing() {
     }
     assert!(project.rows(BY_TEAM).is_empty());
 }
+
+#[test]
+#[ignore = "needs ballista-scheduler and ballista-executor"]
+fn a_filter_above_a_total_in_a_user_s_own_check_holds_on_a_cluster() {
+    let cluster = Ballista::start(&[]);
+    let mut project = Project::new(&format!("queries_dir = 'sql'\n{}", cluster.settings()));
+    let totals = "select 'all' as part, sum(cost) as cost from ledger union all select 'most', max(cost) from ledger";
+    project.write("sql/checks/no_such_part.sql", format!("select * from ({totals}) where part = 'none'"));
+    project.write("sql/checks/never.sql", "select * from (select sum(cost) as cost from ledger) where random() > 2");
+    project.bill(&[Line::new("Usage", 3)]).run();
+    project.expect_totals("3 3");
+}
