@@ -1,5 +1,5 @@
 -- Each resource's GPU-hours in the ledger are those that were billed, in every hour of an hourly bill.
--- Longer spans are cut into days, so a resource that has any is compared over the month.
+-- Longer spans are cut into days, so a resource that has any is compared over the month. Only a correction has negative hours.
 
 with resources as (
     select coalesce(resource_id, '') as resource_id, max(span_end - span_start) <= hours(1) as is_hourly from gpu_lines group by 1
@@ -24,4 +24,4 @@ select
     sum(handed_out) - coalesce(sum(billed), 0) as difference
 from both_sides
 group by resource_id, both_sides.hour
-having abs(sum(handed_out) - coalesce(sum(billed), 0)) > 1e-6 or min(handed_out) < 0
+having abs(sum(handed_out) - coalesce(sum(billed), 0)) > 1e-6 or min(handed_out) < 0 and coalesce(min(billed), 0) >= 0

@@ -69,6 +69,7 @@ pub struct Declaration {
     /// For each value of the `template` column, the columns of text to add.
     pub templates: BTreeMap<String, BTreeMap<String, String>>,
     pub days_around: i64,
+    pub follows_bills: bool,
     pub copy_of: Option<String>,
     pub repeat: bool,
 }

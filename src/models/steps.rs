@@ -205,8 +205,8 @@ mod tests {
         let required: Vec<String> = steps.iter().take_while(|step| !step.is_optional()).map(name).collect();
         assert_eq!(
             required.join(" "),
-            "capacity_days block_days block_tags job_feeds months prepaid_balances prepaid_gaps months run_spans run_renames \
-             months budgets runs"
+            "capacity_days block_shares block_days block_tags job_feeds months prepaid_balances prepaid_gaps months run_spans \
+             run_renames months budgets runs"
         );
         assert!(steps[required.len()..].iter().all(Step::is_optional));
         let advice = steps.iter().find(|step| step.name() == "advice_items").unwrap();

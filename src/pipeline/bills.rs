@@ -1,5 +1,8 @@
 //! What is known about the stored bills as wholes: how far each has come, and their currency.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 
 use crate::config::{Config, Invalid};
@@ -42,6 +45,25 @@ pub fn summarize<'a>(bills: impl Iterator<Item = &'a Bill>, as_of: Time, rows: &
         ])?;
     }
     Ok(())
+}
+
+/// The end of the bill's usage, if that lies in the next month in UTC.
+pub fn late_until(bill: &Bill) -> Option<Time> {
+    let totals = bill.totals();
+    totals.last_usage_at.filter(|last| *last > bill.month.end() && !totals.has_own_periods)
+}
+
+/// Fills the source `late_hours`.
+pub fn late_hours(bills: &[Bill], month: &Range<Time>, rows: &mut Rows) -> Result<()> {
+    let mut payers = BTreeMap::<&String, (Option<Time>, Option<Time>)>::new();
+    for (bill, until) in bills.iter().filter_map(|bill| Some((bill, late_until(bill)?))) {
+        if bill.month.end() == month.start {
+            payers.entry(&bill.payer).or_default().0 = Some(until);
+        } else if bill.month.end() == month.end {
+            payers.entry(&bill.payer).or_default().1 = Some(until);
+        }
+    }
+    payers.into_iter().try_for_each(|(payer, (from, until))| rows.push(row![payer, from, until]))
 }
 
 /// The moment up to which the bill is complete. It cannot know what was used after it was delivered.

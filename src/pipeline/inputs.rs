@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::settings::Settings;
 use super::{Pipeline, bills};
 use crate::engine::{Build, Inputs, Table, state_table};
-use crate::lake::datasets::{BILL_ITEMS, BILL_LINES, BILL_TAGS};
+use crate::lake::datasets::{AGED_ROLLUP, BILL_ITEMS, BILL_LINES, BILL_TAGS};
 use crate::lake::{LakeFile, Rows};
 use crate::models::{History, Model, Models, Scope, Step};
 use crate::state::{Bill, Files, NodeSpan};
@@ -157,12 +157,22 @@ impl<'a> StepInputs<'a> {
             _ if name == BILL_ITEMS.name => self.bills().flat_map(Bill::item_files).collect(),
             _ if name == BILL_LINES.name => self.bills().flat_map(Bill::line_files).collect(),
             _ if name == BILL_TAGS.name => self.bills().flat_map(Bill::tag_files).collect(),
+            Some(span) if model.declared.follows_bills => {
+                self.files.overlapping(name, span.start, self.usage_end(span))
+            }
             Some(span) if model.is_source() => self.files.overlapping(name, span.start - margin, span.end + margin),
             _ => match self.read_from(name) {
                 Some(from) => self.files.overlapping(name, from, Time::LATEST),
                 None => self.files.all(name),
             },
         }
+    }
+
+    /// The month's end, or a day later if a bill has hours then. An aged month's rollup already holds those.
+    fn usage_end(&self, span: &Range<Time>) -> Time {
+        let has_aged = !self.files.overlapping(AGED_ROLLUP.name, span.start, span.end).is_empty();
+        let is_late = |bill: &Bill| bills::late_until(bill).is_some() && bill.month.end() == span.end;
+        span.end + if !has_aged && self.bills().any(is_late) { DAY } else { 0 }
     }
 
     /// Where the `history` that the build's output declares for this table begins.
@@ -188,6 +198,7 @@ impl<'a> StepInputs<'a> {
         let Sources { pipeline: Pipeline { config, state, as_of, .. }, currency, priced_until, .. } = self.sources;
         match source {
             "bills" => bills::summarize(self.bills(), *as_of, rows),
+            "late_hours" => self.span.iter().try_for_each(|span| bills::late_hours(&self.sources.bills, span, rows)),
             "capacity_bills" => {
                 let reserving = self.sources.bills.iter().filter(|bill| bill.totals().has_reserved_capacity);
                 let payers: BTreeSet<&String> = reserving.map(|bill| &bill.payer).collect();
@@ -202,7 +213,8 @@ impl<'a> StepInputs<'a> {
             "job_sources" => (ingest::job_exports(config, state)?.into_iter())
                 .try_for_each(|(source, exported_at)| rows.push(row![&source, exported_at])),
             "node_spans" => {
-                let Range { start, end } = self.span.clone().unwrap_or(Time::EARLIEST..Time::LATEST);
+                let span = self.span.as_ref().map(|span| span.start..self.usage_end(span));
+                let Range { start, end } = span.unwrap_or(Time::EARLIEST..Time::LATEST);
                 // A row without an end lasts until the name's next row, which may itself have ended before the month.
                 let mut latest = BTreeMap::new();
                 for span in self.sources.node_spans.iter().filter(|span| span.start <= start) {

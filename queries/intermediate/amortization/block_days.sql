@@ -78,8 +78,6 @@ select
     k.service,
     k.instance_type,
     k.region,
-    s.unnamed_share,
-    s.unnamed_account,
     s.used_hours,
     s.unused_hours,
     s.used_cost,

@@ -3,7 +3,7 @@
 
 with lines as (
     select c.*, start_of_day(c.usage_start) as day,
-        case when c.capacity_role = 'hosted' then c.usage_amount::double * coalesce(t.gpus, c.stated_gpus, 1) else 0 end as weight
+        case when c.capacity_role = 'hosted' then greatest(c.usage_amount::double, 0) * coalesce(t.gpus, c.stated_gpus, 1) else 0 end as weight
     from linked_charges c
     left join instance_types t on t.instance_type = c.instance_type
     where c.capacity_role in ('host', 'hosted')

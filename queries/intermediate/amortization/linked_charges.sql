@@ -2,23 +2,22 @@
 -- The bill need not say which block an instance ran in. Its line is then divided among the blocks of its type that had room.
 
 with blocks_with_room as (
-    select *, round(sum(unnamed_share) over (partition by payer_id, region, instance_type, day, account order by capacity_id), 9) as share_after
-    from (
-        select payer_id, coalesce(region, '') as region, instance_type, day, coalesce(unnamed_account, '') as account, capacity_id, unnamed_share
-        from month_block_days
-        where unnamed_share > 0
-    )
+    select payer_id, region, instance_type, usage_start, usage_end, account, capacity_id,
+        round(sum(share) over (partition by payer_id, region, instance_type, usage_start, usage_end, account order by capacity_id), 9)
+            as share_after
+    from month_block_shares
 ),
 
 shares as (
-    select *, coalesce(lag(share_after) over (partition by payer_id, region, instance_type, day, account order by share_after, capacity_id), 0)
-        as share_before
+    select *, coalesce(lag(share_after) over (
+        partition by payer_id, region, instance_type, usage_start, usage_end, account order by share_after, capacity_id
+    ), 0) as share_before
     from (
-        select * except (unnamed_share) from blocks_with_room
+        select * from blocks_with_room
         union all by name
-        select payer_id, region, instance_type, day, account, 1::double as share_after
+        select payer_id, region, instance_type, usage_start, usage_end, account, 1::double as share_after
         from blocks_with_room
-        group by 1, 2, 3, 4, 5
+        group by 1, 2, 3, 4, 5, 6
         having max(share_after) < 1
     )
 ),
@@ -26,9 +25,9 @@ shares as (
 keyed as (
     select c.*, coalesce(own.account, '') as block_account
     from capacity_charges c
-    left join (select distinct payer_id, region, instance_type, day, account from blocks_with_room) own
+    left join (select distinct payer_id, region, instance_type, usage_start, usage_end, account from blocks_with_room) own
         on own.payer_id = c.payer_id and own.region = coalesce(c.region, '') and own.instance_type = c.instance_type
-        and own.day = start_of_day(c.usage_start) and own.account = c.account_id
+        and own.usage_start = c.usage_start and own.usage_end = c.usage_end and own.account = c.account_id
 ),
 
 parts as (
@@ -37,7 +36,7 @@ parts as (
     from keyed c
     left join shares s
         on s.payer_id = c.payer_id and s.region = coalesce(c.region, '') and s.instance_type = c.instance_type
-        and s.day = start_of_day(c.usage_start) and s.account = c.block_account and c.may_be_prepaid
+        and s.usage_start = c.usage_start and s.usage_end = c.usage_end and s.account = c.block_account and c.may_be_prepaid
 )
 
 select

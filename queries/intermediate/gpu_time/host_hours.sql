@@ -16,7 +16,8 @@ with series_hours as (
         sum(case when is_hardware_error(xid_code) then xid_errors when xid_errors is not null then 0 end) as xid_errors,
         count(ecc_errors) as ecc_readings
     from slot_readings
-    where host_number is not null
+    left join month on true
+    where host_number is not null and slot_start < coalesce(month_end, end_of_time())
     group by 1, 2, 3
 )
 

@@ -43,8 +43,10 @@ known as (
 ),
 
 candidates as (
-    select n.node, n.short_name, n.node as known_as, p.machine_id, p.valid_from, p.valid_until, 1 as tier, -p.place as place
+    select n.node, n.short_name, n.node as known_as, p.machine_id, p.valid_from,
+        case when p.valid_until = month_end then end_of_time() else p.valid_until end as valid_until, 1 as tier, -p.place as place
     from names n
+    cross join usage_window
     join pool_nodes p on n.node like p.pattern or n.short_name like p.pattern
     union all
     -- A bare name matches its long form. Two long forms that differ are two machines, unless both are private names.
@@ -63,19 +65,19 @@ edges as (
     union
     select node, valid_until from candidates
     union
-    select node, unnest(generate_series(month_start, month_end, days(1))) from (select distinct node from candidates) cross join month
+    select node, unnest(generate_series(month_start, usage_end, days(1))) from (select distinct node from candidates) cross join usage_window
 ),
 
 segments as (
     select node, edge as valid_from, lead(edge) over (partition by node order by edge) as valid_until
     from edges
-    join month on edge between month_start and month_end
+    join usage_window on edge between month_start and usage_end
 ),
 
 candidate_days as (
-    select c.*, unnest(generate_series(start_of_day(greatest(valid_from, month_start)), least(valid_until, month_end) - 1, days(1))) as day
+    select c.*, unnest(generate_series(start_of_day(greatest(valid_from, month_start)), least(valid_until, usage_end) - 1, days(1))) as day
     from candidates c
-    join month on valid_from < month_end and valid_until > month_start and valid_from < valid_until
+    join usage_window on valid_from < usage_end and valid_until > month_start and valid_from < valid_until
 ),
 
 -- Within a tier the latest start wins.

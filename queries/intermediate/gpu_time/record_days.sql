@@ -14,9 +14,9 @@ with records as (
 days as (
     select
         records.*,
-        unnest(generate_series(start_of_day(greatest(started_at, month_start)), least(ended_at, month_end) - 1, days(1))) as day
+        unnest(generate_series(start_of_day(greatest(started_at, month_start)), least(ended_at, usage_end) - 1, days(1))) as day
     from records
-    join month on started_at < month_end and ended_at > month_start and started_at < ended_at
+    join usage_window on started_at < usage_end and ended_at > month_start and started_at < ended_at
 ),
 
 neighbours as (

@@ -8,6 +8,8 @@ with hosts as (
     join recorded_spans r on r.holder_id = j.holder_id and r.started_at = j.started_at and r.is_job
     join host_numbers n on n.machine_id = r.machine_id and n.host = r.host
     left join month_run_renames renamed on renamed.run_name = j.run_name and j.started_at >= renamed.valid_from and j.started_at < renamed.valid_until
+    left join month on true
+    where j.started_at < coalesce(month_end, end_of_time())
 ),
 
 hours as (

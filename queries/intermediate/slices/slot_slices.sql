@@ -1,7 +1,7 @@
 -- One row is a run of days that has about as many slots as one query has memory for.
 
 with slots as (
-    select unnest(generate_series(month_start, month_end - 1, days(1))) as day, 0 as count from month
+    select unnest(generate_series(month_start, usage_end - 1, days(1))) as day, 0 as count from usage_window
     union all
     select day, (last_at - first_at) / slots(1) from gpu_series
     union all

@@ -2,10 +2,12 @@
 
 -- Hours that the bill has not reached are not missing from it.
 with reach as (
-    select coalesce(min(coalesce(b.last_usage_at, b.reached_at)), max(r.valid_until)) as reached_at
+    select coalesce(min(case when b.last_usage_at > b.month_end then b.month_end else coalesce(b.last_usage_at, b.reached_at) end), max(r.valid_until)) as reached_at,
+        max(l.billed_from) as latest_start
     from (select 1 as one) always
     left join bills b on true
     left join rate_cards r on true
+    left join late_hours l on true
 ),
 
 unjoined as (
@@ -26,7 +28,10 @@ outside_the_bill as (
     cross join reach
     left join billed_hours h on h.machine_id = c.machine_id and h.hour = c.hour
     left join machines m on m.machine_id = c.machine_id
-    where h.span_id is null and c.hour < reached_at
+    left join late_hours l on l.payer_id = m.payer_id
+    where h.span_id is null and c.hour < coalesce(l.billed_until, reached_at)
+        -- The month's first hours may be on last month's bill.
+        and c.hour >= coalesce(case when m.machine_id is null then latest_start else l.billed_from end, 0)
 ),
 
 excess as (

@@ -11,9 +11,9 @@ with amounts as (
 select
     i.* except (commitment_status, units_in_an_hour, counts_hours, is_fee_for_hours, names_a_block),
     l.* except (item_id, usage_end, usage_amount),
-    -- A correction that takes GPU time back lowers its cost, and leaves its hours.
+    -- A correction that takes cost back and repeats the quantity changes only the price.
     case
-        when counts_hours and coalesce(usage_amount, 0) <= 0 then 0::decimal(28, 12)
+        when counts_hours and (usage_amount is null or usage_amount > 0 and cost < 0) then 0::decimal(28, 12)
         when units_in_an_hour = 1 then usage_amount
         else (usage_amount::double / units_in_an_hour)::decimal(28, 12)
     end as usage_amount,

@@ -98,7 +98,7 @@ impl Part {
     }
 
     pub fn write(&mut self, item: &Item, line: &StoredLine<'_>) -> Result<()> {
-        let has_usage = line.filled.has(Amount::Usage) && line.amounts[0] > Money::ZERO;
+        let has_usage = line.filled.has(Amount::Usage) && line.amounts[0] != Money::ZERO;
         let item_id = (item.hash ^ self.payer_hash) & !1 | i64::from(has_usage);
         if self.items_written.insert(item_id) {
             self.write_item(item_id, item, has_usage)?;

@@ -1,12 +1,16 @@
 //! What an export's paths say: the month, the export's root, and which file a manifest means.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::store::Object;
 use crate::text::pattern;
-use crate::values::time::Month;
+use crate::values::time::{HOUR, Month};
+
+/// BigQuery ends a query after six hours.
+const LONGEST_EXPORT: i64 = 6 * HOUR;
 
 /// A path that passes through one of AWS's folders for a billing period.
 pub struct PeriodFolder<'a> {
@@ -66,6 +70,14 @@ pub fn resolve<'a>(key: &str, manifest: &Object, objects: &'a [Object]) -> Optio
     let matching =
         scored.filter(|(shared, object)| *shared >= required || is_flat_copy && object.folder() == manifest.folder());
     matching.max_by_key(|(shared, _)| *shared).map(|(_, object)| object)
+}
+
+/// The first shard of the same export, if this file is a later one that was written long before it. BigQuery numbers shards with
+/// twelve digits, and an export that needs fewer than the last leaves the rest in place.
+pub fn newer_first_shard<'a>(shard: &Object, objects: &BTreeMap<&str, &'a Object>) -> Option<&'a Object> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.*[^0-9])000000[0-9]{6}([^0-9/]*)$"));
+    let first = objects.get(&*NUMBER.replace(&shard.name, "${1}000000000000${2}"))?;
+    (first.modified - shard.modified > LONGEST_EXPORT).then_some(first)
 }
 
 pub fn is_under(path: &str, folder: &str) -> bool {

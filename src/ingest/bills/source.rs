@@ -27,7 +27,7 @@ use crate::values::stored_key;
 use crate::values::time::Time;
 
 /// Raise this when the reader stores something new, so that files that still exist are read again.
-const READER: &str = "2";
+const READER: &str = "3";
 const READS: usize = 3;
 /// AWS overwrites a month's files one by one, and its manifest last. That takes less than this many seconds.
 const DELIVERY_SECONDS: i64 = 15 * 60;
@@ -191,7 +191,20 @@ impl Source<'_> {
         }));
         loose.retain(|bill| !months_in_doubt.contains(&bill.month));
         loose.retain(|bill| !found.bills.iter().any(|named| named.bill.is_same_month_as(bill)));
+        let by_name = deliveries.loose.iter().map(|object| (object.name.as_str(), *object)).collect();
         for object in deliveries.loose {
+            if let (FileOutcome::Rows(parts), Some(first)) =
+                (outcome(object), paths::newer_first_shard(object, &by_name))
+                && !parts.is_empty()
+            {
+                found.failures.push(format!(
+                    "{} is much older than {}, so an earlier export left it behind and its rows would count twice; \
+                     remove it, and always export into an empty folder",
+                    object.name,
+                    first.file_name()
+                ));
+                loose.retain(|bill| !parts.contains_key(&(bill.payer.clone(), bill.month)));
+            }
             let is_bill = object.size > 0 && !matches!(outcome(object), FileOutcome::NotABill);
             found.saw_a_bill |= is_bill;
             let held_rows = || self.stored.iter().flat_map(|bill| &bill.parts).any(|part| part.object == object.name);

@@ -61,7 +61,7 @@ pub fn qualify_shared_names(day: &mut Day) -> Clusters {
         if !is_kube || series.metric == "kube_node_info" {
             nodes.entry((is_kube, node_of(&series.labels))).or_default().insert(cluster);
         }
-        if let Some(pod) = series.labels.holder(&BTreeSet::new()).filter(|_| series.metric != "kube_node_info") {
+        if let Some(pod) = series.labels.holder(&BTreeSet::new()).filter(|_| !series.metric.starts_with("kube_node_")) {
             pods.entry((is_kube, pod)).or_default().insert(cluster);
         }
     }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::clusters::Clusters;
 use super::derived::Derived;
 use super::labels::{Labels, RESERVATION_NAMESPACES};
-use super::metrics::{POD_ANNOTATIONS, POD_REQUESTS};
-use super::requests::Request;
+use super::metrics::{KUBE_NODE_LABELS, POD_ANNOTATIONS, POD_REQUESTS};
+use super::requests::{Request, slice_of_node};
 use super::samples::{Day, Point};
 use super::slots::MeasuredPods;
 use crate::row;
@@ -17,14 +17,14 @@ use crate::values::time::{SLOT, Time};
 
 const PHASE: &str = "kube_pod_status_phase";
 
-/// One series of a pod. It has at least one point, and they are in order.
-struct PodSeries<'a> {
+/// One series of a pod or a node. It has at least one point, and they are in order.
+struct KubeSeries<'a> {
     metric: &'a str,
     labels: &'a Labels,
     points: &'a [Point],
 }
 
-impl PodSeries<'_> {
+impl<'a> KubeSeries<'a> {
     /// The first and last slot, as seconds since midnight.
     fn span(&self) -> (i64, i64) {
         (self.points.first().map_or(0, slot_of), self.points.last().map_or(0, slot_of))
@@ -40,7 +40,7 @@ impl PodSeries<'_> {
         self.points.get(at).filter(|point| slot_of(point) == slot).map(|point| point.value)
     }
 
-    fn node(&self) -> Option<&str> {
+    fn node(&self) -> Option<&'a str> {
         self.labels.first(&["exported_node", "node"])
     }
 
@@ -58,10 +58,10 @@ fn slot_of(point: &Point) -> i64 {
 
 /// Of the series that `wanted` accepts, the one seen closest to the slot; of two, the newer.
 fn nearest<'f, 'a>(
-    facts: &'f [PodSeries<'a>],
+    facts: &'f [KubeSeries<'a>],
     slot: i64,
-    wanted: impl Fn(&PodSeries<'a>) -> bool,
-) -> Option<&'f PodSeries<'a>> {
+    wanted: impl Fn(&KubeSeries<'a>) -> bool,
+) -> Option<&'f KubeSeries<'a>> {
     facts.iter().filter(|fact| wanted(fact)).min_by_key(|fact| (fact.distance(slot), -fact.span().0))
 }
 
@@ -72,11 +72,14 @@ pub fn derive(
     clusters: &Clusters,
     out: &mut Derived,
 ) -> Result<()> {
-    let mut pods: BTreeMap<(&str, &str), Vec<PodSeries<'_>>> = BTreeMap::new();
+    let mut pods: BTreeMap<(&str, &str), Vec<KubeSeries<'_>>> = BTreeMap::new();
+    let mut nodes: BTreeMap<&str, Vec<KubeSeries<'_>>> = BTreeMap::new();
     for (series, points) in day.0.iter().filter(|(series, _)| series.metric.starts_with("kube_")) {
-        let fact = PodSeries { metric: series.metric, labels: &series.labels, points };
+        let fact = KubeSeries { metric: series.metric, labels: &series.labels, points };
         if fact.metric == "kube_node_info" {
             write_node(start, &fact, out)?;
+        } else if fact.metric == KUBE_NODE_LABELS {
+            nodes.entry(fact.node().unwrap_or_default()).or_default().push(fact);
         } else if let Some(pod) =
             series.labels.pod().filter(|(namespace, _)| !RESERVATION_NAMESPACES.contains(namespace))
         {
@@ -86,12 +89,12 @@ pub fn derive(
     for (pod, facts) in &pods {
         let cluster = facts.iter().find_map(|fact| clusters.of(fact.labels));
         write_sightings(start, *pod, cluster, facts, out)?;
-        write_requests(start, *pod, facts, measured.get(pod), out)?;
+        write_requests(start, *pod, facts, &nodes, measured.get(pod), out)?;
     }
     Ok(())
 }
 
-fn write_node(start: Time, fact: &PodSeries<'_>, out: &mut Derived) -> Result<()> {
+fn write_node(start: Time, fact: &KubeSeries<'_>, out: &mut Derived) -> Result<()> {
     let Some(machine) = fact.labels.machine() else { return Ok(()) };
     let (first, last) = fact.span();
     for name in fact.node().into_iter().chain(fact.labels.first(&["internal_ip"])) {
@@ -105,10 +108,10 @@ fn write_sightings(
     start: Time,
     (namespace, pod): (&str, &str),
     cluster: Option<&str>,
-    facts: &[PodSeries<'_>],
+    facts: &[KubeSeries<'_>],
     out: &mut Derived,
 ) -> Result<()> {
-    let has_labels = |fact: &PodSeries<'_>| fact.metric == "kube_pod_labels";
+    let has_labels = |fact: &KubeSeries<'_>| fact.metric == "kube_pod_labels";
     let changes = facts.iter().filter(|fact| has_labels(fact) || fact.owner().is_some()).map(|fact| fact.span().0);
     let mut previous = None;
     for slot in changes.collect::<BTreeSet<_>>() {
@@ -116,7 +119,7 @@ fn write_sightings(
         let labels = TagSet::new(
             all.filter_map(|(name, value)| Some((name.strip_prefix("label_")?.to_owned(), value.clone()))).collect(),
         );
-        let owner = nearest(facts, slot, |fact| fact.owner().is_some()).and_then(PodSeries::owner);
+        let owner = nearest(facts, slot, |fact| fact.owner().is_some()).and_then(KubeSeries::owner);
         if previous.replace((labels.id(), owner)) != Some((labels.id(), owner)) {
             let (kind, name) = owner.unzip();
             out.pod_sightings.push(row![namespace, pod, start + slot, labels.id(), kind, name, cluster])?;
@@ -129,7 +132,8 @@ fn write_sightings(
 fn write_requests(
     start: Time,
     (namespace, pod): (&str, &str),
-    facts: &[PodSeries<'_>],
+    facts: &[KubeSeries<'_>],
+    node_labels: &BTreeMap<&str, Vec<KubeSeries<'_>>>,
     measured: Option<&BTreeSet<i64>>,
     out: &mut Derived,
 ) -> Result<()> {
@@ -138,17 +142,18 @@ fn write_requests(
     let is_confirmed = facts.iter().any(|fact| fact.metric == PHASE);
     let mut spans: Vec<(&str, Request<'_>, Time, Time)> = Vec::new();
     for slot in slots.into_iter().filter(|slot| !measured.is_some_and(|measured| measured.contains(slot))) {
-        let request = request_in(slot, requests());
-        let placed = |fact: &PodSeries<'_>| {
+        let placed = |fact: &KubeSeries<'_>| {
             [POD_REQUESTS, "kube_pod_info"].contains(&fact.metric)
                 && fact.node().is_some()
                 && fact.value_in(slot).is_some()
         };
         let (Some(node), Some((from, until))) =
-            (nearest(facts, slot, placed).and_then(PodSeries::node), running(start, slot, facts))
+            (nearest(facts, slot, placed).and_then(KubeSeries::node), running(start, slot, facts))
         else {
             continue;
         };
+        let labelled = node_labels.get(node).and_then(|labels| nearest(labels, slot, |_| true));
+        let request = request_in(slot, requests(), labelled.and_then(|fact| slice_of_node(fact.labels)));
         match spans.last_mut() {
             Some(last) if (last.0, last.1, last.3) == (node, request, from) => last.3 = until,
             _ => spans.push((node, request, from, until)),
@@ -174,7 +179,11 @@ fn write_requests(
     )
 }
 
-fn request_in<'f, 'a: 'f>(slot: i64, series: impl Iterator<Item = &'f PodSeries<'a>>) -> Request<'a> {
+fn request_in<'f, 'a: 'f>(
+    slot: i64,
+    series: impl Iterator<Item = &'f KubeSeries<'a>>,
+    slice: Option<f64>,
+) -> Request<'a> {
     // Replicas of the scraper repeat each series.
     let (mut containers, mut annotations) = (BTreeMap::<_, BTreeMap<&str, f64>>::new(), None);
     for (fact, value) in series.filter_map(|fact| Some((fact, fact.value_in(slot)?))) {
@@ -189,7 +198,7 @@ fn request_in<'f, 'a: 'f>(slot: i64, series: impl Iterator<Item = &'f PodSeries<
     }
     let mut request = Request::default();
     for resources in containers.values() {
-        request.add_container(resources);
+        request.add_container(resources, slice);
     }
     if let Some(labels) = annotations {
         request.add_annotations(labels);
@@ -199,7 +208,7 @@ fn request_in<'f, 'a: 'f>(slot: i64, series: impl Iterator<Item = &'f PodSeries<
 
 /// The part of the slot in which the pod kept its GPUs from others. It does so from when it has a node, even while it
 /// is pending. Its requests stay listed after it has ended.
-fn running(start: Time, slot: i64, facts: &[PodSeries<'_>]) -> Option<(Time, Time)> {
+fn running(start: Time, slot: i64, facts: &[KubeSeries<'_>]) -> Option<(Time, Time)> {
     let phases = || facts.iter().filter(|fact| fact.metric == PHASE);
     let holding = || phases().filter(|fact| matches!(fact.labels.first(&["phase"]), Some("Running" | "Pending")));
     if phases().next().is_some() && !holding().any(|fact| fact.value_in(slot).is_some()) {

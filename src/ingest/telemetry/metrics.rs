@@ -111,7 +111,7 @@ const fn kube(name: &'static str) -> Metric {
 }
 
 /// What kube-state-metrics and the exporters of NVIDIA, in each of its generations, AMD and AWS Neuron export.
-pub static EXPORTED: [Metric; 48] = [
+pub static EXPORTED: [Metric; 49] = [
     gpu("DCGM_FI_DEV_GPU_UTIL", Gauge::Utilization, Unit::Percent),
     gpu("DCGM_FI_DEV_GPU_UTIL_RATIO", Gauge::Utilization, Unit::Ratio),
     gpu("dcgm_gpu_utilization", Gauge::Utilization, Unit::Percent),
@@ -154,6 +154,7 @@ pub static EXPORTED: [Metric; 48] = [
     gpu(NEURON_UTILIZATION, Gauge::Engine, Unit::Ratio),
     kube(POD_ANNOTATIONS),
     kube("kube_node_info"),
+    kube(KUBE_NODE_LABELS),
     kube("kube_pod_labels"),
     kube("kube_pod_info"),
     kube("kube_pod_owner"),
@@ -170,6 +171,7 @@ pub const GPU_METRIC_NAMES: &str =
 pub const POD_REQUESTS: &str = "kube_pod_container_resource_requests";
 /// The requested resources that may be accelerators or parts of one, as a Prometheus pattern.
 pub const ACCELERATOR_RESOURCES: &str = ".*(gpu|npu|tpu|neuron|gaudi|accelerator).*|nvidia_com_mig_.*";
+pub const KUBE_NODE_LABELS: &str = "kube_node_labels";
 pub const POD_ANNOTATIONS: &str = "kube_pod_annotations";
 pub const NEURON_UTILIZATION: &str = "neuroncore_utilization_ratio";
 

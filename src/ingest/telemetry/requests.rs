@@ -37,6 +37,13 @@ pub fn pods_with_parts(day: &Day) -> BTreeSet<(&str, &str)> {
     day.0.keys().filter(asks_for_part).filter_map(|series| series.labels.pod()).collect()
 }
 
+/// The part of a GPU that one `nvidia.com/gpu` is on a node with these labels, if it is a MIG slice. Under the `single` strategy
+/// the product's name ends in the profile, as in `A100-SXM4-40GB-MIG-1g.5gb`.
+pub fn slice_of_node(labels: &Labels) -> Option<f64> {
+    let (model, profile) = labels.first(&["label_nvidia_com_gpu_product"])?.split_once("-MIG-")?;
+    mig_fraction(profile, &model.replace('-', " "))
+}
+
 /// What only the node's hardware can turn into GPUs is left to the SQL.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Request<'a> {
@@ -51,8 +58,8 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// Adds one container's resources, as kube-state-metrics names them.
-    pub fn add_container(&mut self, resources: &BTreeMap<&'a str, f64>) {
+    /// Adds one container's resources, as kube-state-metrics names them. `slice` is what its node has in place of whole GPUs.
+    pub fn add_container(&mut self, resources: &BTreeMap<&'a str, f64>, slice: Option<f64>) {
         let of = |names: &[&str]| names.iter().filter_map(|name| resources.get(name)).copied().reduce(f64::max);
         let (percent, memory) = (of(&PERCENTAGES), of(&MEBIBYTES));
         if percent.or(memory).is_some() {
@@ -63,7 +70,7 @@ impl<'a> Request<'a> {
             match resource.strip_prefix("nvidia_com_mig_") {
                 Some(profile) => self.add_parts(*count, mig_fraction(profile, ""), None),
                 None if *resource == "aws_amazon_com_neuroncore" => self.neuron_cores += count,
-                None if DEVICES.contains(resource) => self.add_parts(*count, None, None),
+                None if DEVICES.contains(resource) => self.add_parts(*count, slice, None),
                 None => self.unknown_resource = Some(resource),
             }
         }

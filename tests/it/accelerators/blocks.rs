@@ -199,3 +199,23 @@ fn cost_never_exceeds_the_fees_when_only_the_extension_states_its_hours() {
     // Eight of the term's eleven days.
     project.expect_totals("2640 1920");
 }
+
+#[test]
+fn on_the_day_that_one_block_follows_another_each_team_pays_the_price_of_its_own_hours() {
+    let reserved = |block: &str| Line::new("Usage", 0).usage_type("USE1-Reservation:p5.48xlarge").resource(&arn(block));
+    let instance = |team: &str| Line::instance(&format!("i-{team}"), "p5.48xlarge", 0).tag("Team", team);
+    // The first block costs $40 an hour until noon on the 11th, and the second $60 from then on. Three hours of the first go unused.
+    let lines = [
+        vec![fee("a", 960, 24), fee("b", 1440, 24)],
+        reserved("a").hours(12..36),
+        reserved("b").hours(36..60),
+        instance("first").hours(12..33),
+        instance("second").hours(36..60),
+    ];
+    let mut project = Project::new("");
+    project.bill(&closed(&lines.concat())).run();
+    project.expect(
+        "select team, sum(cost) from ledger where is_gpu group by 1",
+        &["first 840", "second 1440", "unassigned 120"],
+    );
+}

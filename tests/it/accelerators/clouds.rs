@@ -142,7 +142,7 @@ fn a_unit_of_gpu_time_is_evidence_enough_on_any_cloud() {
     project.bill(&[
         row("Oracle", "ocid1.instance.a", "Compute - GPU - H100", 8.0, "GPU Per Hour", 80.0),
         row("Oracle", "ocid1.instance.a", "OCI - NVIDIA AI Enterprise - H100", 8.0, "GPU Per Hour", 0.0),
-        row("Oracle", "ocid1.instance.a", "Compute - GPU - H100", -8.0, "GPU Per Hour", -10.0),
+        row("Oracle", "ocid1.instance.a", "Compute - GPU - H100", 8.0, "GPU Per Hour", -10.0),
         row("Nebius", "computeinstance-a", "NVIDIA H200 NVLink", 2.0, "GPU hour", 7.0),
         row("New Cloud", "a", "Something new", 120.0, "GPU-Minutes", 3.0),
         row("New Cloud", "b", "B200 bundle", 1.0, "Bundles", 500.0),
@@ -173,4 +173,67 @@ fn google_machines_of_one_name_in_two_projects_are_not_pooled() {
     project.metrics(&[node("gpu-1", "gce://a/z/gpu-1"), Series::gpu("gpu-1", 0).pod("ml", "a").hours(0, 1, 90)]).run();
     project.expect_ledger("run_id", &["- 2 2"]);
     project.expect("select kind, subject from gaps", &["unbilled_machine gce/gpu-1"]);
+}
+
+#[test]
+fn gpu_time_that_is_taken_back_loses_its_hours_and_its_holder_gets_the_money() {
+    let oracle = |hours: f64, cost: f64| row("Oracle", "ocid1.instance.a", "GPU - H100", hours, "GPU Per Hour", cost);
+    let mut project = Project::new("");
+    project.bill(&[oracle(8.0, 80.0), oracle(-2.0, -20.0)]).run();
+    project.expect(GPU_COST, &["6 60 60"]);
+
+    let hour = |id: &str, hours: i32, cost: i32| Line::gpu(id, cost).amount(hours);
+    let mut project = Project::new("");
+    project.bill(&[hour("i-a", 1, 5), hour("i-a", -1, -5), hour("i-a", 1, 4), hour("i-b", 1, 5), hour("i-b", -1, -5)]);
+    project.jobs(&[Job::new("1", "i-a", 1), Job::new("2", "i-b", 1)]).run();
+    project.expect_ledger("run_id, is_gpu", &["train/1 true 1 4", "train/2 true 0 0"]);
+    project.expect("select kind from gaps where kind <> 'waiting_for_job_records'", &[]);
+}
+
+#[test]
+fn the_hours_of_google_s_month_that_fall_into_the_next_in_utc_have_their_holders() {
+    // February ends at 08:00 UTC on 1 March.
+    let edge = date("2026-03-01");
+    let gpu = |number: i64| {
+        let line =
+            row("Google Cloud", "//compute.googleapis.com/1", "Nvidia L4 GPU running in Americas", 1.0, "hour", 2.0);
+        let line = line.set("ResourceName", "gpu-1").set("ChargePeriodStart", iso(edge + number * HOUR));
+        let month = if number < 8 { "2026-02-01T08:00:00Z" } else { "2026-03-01T08:00:00Z" };
+        line.set("ChargePeriodEnd", iso(edge + (number + 1) * HOUR)).set("BillingPeriodStart", month)
+    };
+    let (from, until) = (edge - 2 * HOUR, edge + 10 * HOUR);
+    let node = Series::new("kube_node_info").label("node", "gpu-1").label("provider_id", "gce://a/z/gpu-1");
+    let mut project = Project::new("");
+    project.bill(&(-2..10).map(gpu).collect::<Vec<_>>());
+    project.metrics(&[node.span(from, until, 1), Series::gpu("gpu-1", 0).pod("ml", "a").span(from, until, 90)]).run();
+    let ledger = ["2026-02 ml/a busy 10 20", "2026-03 ml/a busy 2 4"];
+    project.expect_ledger("billing_period, run_id, state", &ledger);
+    project.expect("select count(*) from gpu_slots", &["144"]);
+    project.expect(GAPS, &[]);
+
+    // The same holds once the samples have aged out, and the months are computed again.
+    project.as_of("2026-06-01").settings("[retention]\nslot_days = 14").run();
+    project.run();
+    project.expect("select count(*) from gpu_slots", &["0"]);
+    project.settings("[retention]\nslot_days = 14\n[teams.vision]\nnamespaces = ['ml']").run();
+    project.expect_ledger("billing_period, run_id, state", &ledger);
+}
+
+#[test]
+fn a_shard_that_an_earlier_export_left_behind_is_refused() {
+    let shard =
+        |cost: f64| legacy_csv(&[row("Google Cloud", "a", "Nvidia L4 GPU running in Americas", 1.0, "hour", cost)]);
+    let mut project = Project::new("");
+    for (name, cost) in [("bills/focus-000000000000.csv", 2.0), ("bills/focus-000000000001.csv", 3.0)] {
+        project.input(name, shard(cost));
+        written_at(&project.path(name), date("2026-03-03"));
+    }
+    project.run();
+    project.expect_totals("5 5");
+    project.input("bills/focus-000000000000.csv", shard(5.0));
+    written_at(&project.path("bills/focus-000000000000.csv"), date("2026-03-04"));
+    project.try_run().exits(1).says("focus-000000000001.csv").says("earlier export");
+    project.expect_totals("5 5");
+    project.remove("bills/focus-000000000001.csv").run();
+    project.expect_totals("5 5");
 }

@@ -68,3 +68,26 @@ fn a_returned_plan_costs_nothing_however_its_refund_names_it() {
         project.expect(BALANCES, &[]);
     }
 }
+
+#[test]
+fn a_returned_reservation_costs_nothing_however_its_refund_names_it() {
+    let described = |line: Line, text: &str| line.set("lineItem/LineItemDescription", text);
+    let bought = described(upfront(8760).at(hour(0)), "Sign up charge for subscription: 17, planId: 4");
+    for refund in [
+        Line::new("Refund", -8760),
+        Line::new("Refund", -8760).set("reservation/ReservationARN", RESERVATION),
+        described(Line::new("Refund", -8760), "Refund: Sign up charge for subscription: 17, planId: 4"),
+    ] {
+        let mut project = Project::new("");
+        project.bill(&closed(&[bought.clone(), refund, described(Line::new("Refund", -5), "Goodwill")])).run();
+        project.expect_totals("-5 -5");
+        project.expect(BALANCES, &[]);
+    }
+
+    // On a later bill, nothing says which reservation it was.
+    let late = described(Line::new("Refund", -8760), "Sign up charge for subscription: 17, planId: 4");
+    let mut project = Project::new("");
+    project.bill(&closed(&[bought, late.at(date("2026-03-01"))])).run();
+    project.expect("select billing_period, billed_cost, cost from months", &["2026-02 8760 0", "2026-03 -8760 0"]);
+    project.expect(GAPS, &["negative_prepaid_balance 8760"]);
+}

@@ -249,3 +249,12 @@ fn an_open_row_of_the_node_map_does_not_come_back_in_a_later_month() {
     project.bill(&[Line::gpu("i-a", 1).at(march)]).jobs(&[Job::new("1", "n", 1).span(march, march + HOUR)]).run();
     project.expect_ledger("run_id", &["- 1 1"]);
 }
+
+#[test]
+fn under_mig_s_single_strategy_a_requested_gpu_is_the_slice_that_the_node_s_label_names() {
+    let labels = Series::new("kube_node_labels").label("node", "n").hours(0, 1, 1);
+    let sliced = labels.label("label_nvidia_com_gpu_product", "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb");
+    // Eight GPUs of seven slices cost $56.
+    on("p4d.24xlarge", &[asking("a", &[("nvidia_com_gpu", 7)]), vec![sliced]].concat())
+        .expect_ledger("run_id", &["ml/a 1 7", "- 7 49"]);
+}
