@@ -20,14 +20,14 @@ use crate::values::time::Time;
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,
-    #[arg(long)]
+    #[arg(long, global = true)]
     team: Option<String>,
-    #[arg(long, value_parser = ["idle", "schedule", "rightsize", "share", "spot", "commit"])]
+    #[arg(long, global = true, value_parser = ["idle", "schedule", "rightsize", "share", "spot", "commit"])]
     lever: Option<String>,
     /// The most items of each status in a table. JSON has them all
     #[arg(long, default_value_t = 20)]
     limit: usize,
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
 }
 
@@ -43,6 +43,8 @@ enum Action {
     },
     /// Bring a dismissed item back
     Restore { id: String },
+    /// Show what earlier advice promised against what the bill shows that it saved, by quarter and team
+    Results,
 }
 
 #[derive(Deserialize)]
@@ -78,15 +80,21 @@ struct Other {
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let config = global.config_for_reading()?;
-    let (lake, state) = global.open_existing(&config, arguments.action.is_some())?;
+    let (lake, state) = global.open_existing(&config, !matches!(arguments.action, None | Some(Action::Results)))?;
     let reader = Reader::open(&lake, &state)?;
     let team = arguments.team.as_ref().map(|team| config.team_named(team));
     let filters = listing::filters([("team", team), ("lever", arguments.lever.clone())]);
     if arguments.action.is_none() && matches!(arguments.format, Format::Json) {
         return listing::list(&reader, "chosen_advice", filters, Format::Json).map(|_| Exit::Done);
     }
-    let items: Vec<Item> = reader.query(built_in("summary/chosen_advice")?, filters)?.rows()?;
+    let items: Vec<Item> = reader.query(built_in("summary/chosen_advice")?, filters.clone())?.rows()?;
     match &arguments.action {
+        Some(Action::Results) => {
+            if listing::list(&reader, "chosen_results", filters.clone(), arguments.format)? {
+                let grid = Grid::of(reader.query(built_in("summary/acted_on")?, filters)?, &reader.currency()?)?;
+                grid.iter().try_for_each(|grid| say(format_args!("\nActed on:\n\n{grid}")))?;
+            }
+        }
         None => {
             show_all(&items, arguments.limit, &reader.currency()?)?;
             for Other { provider } in reader.rows("summary/other_providers")? {

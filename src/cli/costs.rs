@@ -10,15 +10,19 @@ use super::runs::listing::{filters, say_as_json};
 use super::{Exit, Global};
 use crate::config::Invalid;
 use crate::engine::Reader;
-use crate::report::BillingStatus;
-use crate::report::costs::{Costs, Dimension, Months};
+use crate::report::costs::{Costs, Months};
+use crate::report::{BillingStatus, known_team};
 use crate::values::time::Month;
 
 #[derive(Args)]
 pub struct Arguments {
     /// What to group by, such as month,team
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "team", ignore_case = true)]
-    by: Vec<Dimension>,
+    ///
+    /// Any of month, week, day, team, department, project, owner, workload, gpu_model, provider, account, pricing and state,
+    /// and of the dimensions in the settings.
+    #[arg(long, value_delimiter = ',', default_value = "team")]
+    #[expect(clippy::doc_markdown, reason = "it is help text")]
+    by: Vec<String>,
     /// The first month, such as 2026-01 [default: the same as --to]
     #[arg(long, value_name = "MONTH")]
     from: Option<Month>,
@@ -38,7 +42,8 @@ pub struct Arguments {
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
 struct Filters {
-    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    /// A team or a department, with the teams under it
+    #[arg(long, visible_alias = "department", value_parser = NonEmptyStringValueParser::new())]
     team: Option<String>,
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     project: Option<String>,
@@ -56,6 +61,14 @@ struct Filters {
     pricing: Option<String>,
     #[arg(long, value_parser = ["busy", "idle", "unmeasured", "unused_commitment", "non_gpu"])]
     state: Option<String>,
+    /// A value of one of the settings' dimensions, such as customer=acme. Can be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = named_value)]
+    dimension: Vec<(String, String)>,
+}
+
+fn named_value(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write it like customer=acme")?;
+    Ok((name.trim().to_lowercase(), value.trim().to_owned()))
 }
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
@@ -67,13 +80,19 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let to = to.context(Invalid("the ledger has no bill yet; `gpuledger run` reads them".to_owned()))?;
     let (months, only) = (Months { from: arguments.from.unwrap_or(to), to }, &arguments.only);
     let costs = Costs {
-        by: arguments.by.clone(),
+        by: arguments.by.iter().map(|name| name.trim().to_lowercase().replace('-', "_")).collect(),
+        dimension_filters: only.dimension.clone(),
         months,
         earlier: arguments.compare.map(|first| months.earlier(first)),
         filters: filters([
-            ("team", only.team.as_ref().map(|team| config.team_named(team))),
+            ("team", only.team.as_ref().map(|team| known_team(&config, &reader, team)).transpose()?),
             ("project", only.project.clone()),
-            ("owner", only.owner.clone()),
+            (
+                "owner",
+                only.owner
+                    .as_ref()
+                    .map(|owner| format!("\n{}\n", config.owner_names(&config.person_named(owner)).join("\n"))),
+            ),
             ("workload", only.workload.clone()),
             ("gpu_model", only.gpu_model.clone()),
             ("provider", only.provider.clone()),
@@ -82,7 +101,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
             ("state", only.state.clone()),
         ]),
     };
-    let rows = costs.rows(&reader, &billing)?;
+    let rows = costs.rows(&config, &reader, &billing)?;
     if matches!(arguments.format, Format::Json) {
         return say_as_json(rows).map(|()| Exit::Done);
     }

@@ -37,7 +37,8 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
     let shown = folder.display();
     // A folder that was there before may have been given real sources since.
     let guests = if demo::is_in(folder) { AnonymousAccess::WithLink } else { AnonymousAccess::AnyLocal };
-    if demo::is_in(folder) {
+    let is_new = !demo::is_in(folder);
+    if !is_new {
         // Its settings may have been edited since, so nothing in it is replaced.
         say(format_args!(
             "{shown} already holds the demo, whose data is invented. Delete the folder for a fresh one.\n"
@@ -58,6 +59,9 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
     let settings = folder.join(DEFAULT_CONFIG);
     let config = Config::load(&settings, |_| true)?;
     let (lake, state) = super::open(&global.data_dir(&config), &config)?;
+    if is_new {
+        demo::record_earlier_advice(&lake, &state, global.as_of())?;
+    }
     let exit = run::nightly(
         &Pipeline { config: &config, lake: &lake, state: &state, as_of: global.as_of() },
         &[],
@@ -84,9 +88,19 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
     let flags = flags.collect::<Vec<_>>().join(" ");
     say("\nTry next:\n")?;
     let query = "query \"select run_id, team, status, cost, idle_cost from runs order by cost desc limit 10\"";
-    ["serve", "report --team research", "advise", "explain team research", "alerts", "doctor", query]
-        .iter()
-        .try_for_each(|words| say(format_args!("  gpuledger {flags} {words}")))?;
+    [
+        "serve",
+        "report --team research",
+        "advise",
+        "costs --by department,team",
+        "forecast",
+        "explain team research",
+        "alerts",
+        "doctor",
+        query,
+    ]
+    .iter()
+    .try_for_each(|words| say(format_args!("  gpuledger {flags} {words}")))?;
     say("  gpuledger init s3://YOUR-BUCKET/YOUR-EXPORT")?;
     if *serve { say("").and_then(|()| super::serve::start(global, config, *listen, guests)) } else { Ok(exit) }
 }

@@ -50,9 +50,11 @@ enum Format {
 }
 
 /// A query in `queries/app/explain`, its title, and what it is shown for.
-const SECTIONS: [(&str, &str, &[Kind]); 8] = [
+const SECTIONS: [(&str, &str, &[Kind]); 10] = [
+    ("teams", "Its teams", &[Kind::Team]),
     ("ownership", "Who owns it, and why", &[Kind::Run, Kind::Team, Kind::Resource]),
     ("sharing", "After shared costs are divided", &[Kind::Team]),
+    ("pooled_rates", "What pooled rates add to its own GPU time", &[Kind::Team]),
     ("states", "What the money bought", &[Kind::Run, Kind::Team, Kind::Resource]),
     ("runs", "Runs", &[Kind::Team, Kind::Resource]),
     ("attempts", "Attempts", &[Kind::Run]),

@@ -23,7 +23,7 @@ pub struct Arguments {
     /// Such as 2026-02 [default: for a statement, the last full month; for the ledger, all]
     #[arg(long)]
     month: Option<Month>,
-    /// Only this team's lines of the statement
+    /// Only the statement's lines of this team, and of those under it
     #[arg(long)]
     team: Option<String>,
     #[arg(long, value_enum, default_value_t)]
@@ -38,7 +38,7 @@ enum Format {
     /// The chargeback statement
     #[default]
     Csv,
-    /// The ledger as Parquet, with the column names of FOCUS
+    /// The ledger as FOCUS 1.2, in Parquet
     #[value(alias = "parquet")]
     Focus,
 }
@@ -67,13 +67,14 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let month = arguments.month.unwrap_or(global.as_of().month().previous());
     let mut statement = Statements { config: &config, reader: &reader, state: &state }.of(month)?.billed()?;
     if let Some(given) = &arguments.team {
-        statement.lines.retain(|line| team_key(&line.team) == team_key(&config.team_named(given)));
+        let teams = config.with_descendants(&config.team_named(given));
+        statement.lines.retain(|line| teams.iter().any(|team| team_key(team) == team_key(&line.team)));
         ensure!(
             !statement.lines.is_empty(),
             Invalid(format!("{given:?} has no line in {month}; leave out --team to see all"))
         );
     }
-    write_out(arguments.output.as_deref(), &statement.as_csv()?).map(|()| Exit::Done)
+    write_out(arguments.output.as_deref(), &statement.as_csv(&config)?).map(|()| Exit::Done)
 }
 
 fn focus(reader: &Reader<'_>, month: Option<Month>, path: &Path) -> Result<Exit> {

@@ -99,6 +99,22 @@ fn likeness(key: &str) -> Option<usize> {
     OWNER_WORDS.iter().position(|word| key.contains(word)).filter(|_| !is_amazons)
 }
 
+/// Whether two names may be one team's: they differ only in punctuation, in the word "team", by a typing slip or by a leading word.
+/// Names that differ in a digit are taken for two teams.
+fn are_alike(name: &str, other: &str) -> bool {
+    let words = |name: &str| -> Vec<String> {
+        match_key(name).split('_').filter(|word| !matches!(*word, "team" | "the")).map(str::to_owned).collect()
+    };
+    let digits = |name: &str| name.replace(|letter: char| !letter.is_ascii_digit(), "");
+    let (own, others) = (words(name), words(other));
+    let (letters, other_letters) = (own.concat(), others.concat());
+    let is_slip =
+        letters.len().min(other_letters.len()) >= 6 && strsim::damerau_levenshtein(&letters, &other_letters) == 1;
+    let has_prefix = |long: &[String], short: &[String]| long.split_first().is_some_and(|(_, rest)| rest == short);
+    let is_close = letters == other_letters || is_slip || has_prefix(&own, &others) || has_prefix(&others, &own);
+    !letters.is_empty() && digits(name) == digits(other) && is_close
+}
+
 /// Text as a TOML string in which nothing is taken for a variable.
 fn setting(text: &str) -> String {
     toml_string(&text.replace("${", "$${"))
@@ -136,6 +152,15 @@ fn settings(source: &str, survey: &Survey, owners: &[&TagCoverage]) -> Result<St
     let values = owners.first().map_or(&[][..], |tag| &tag.values);
     let mut seen = BTreeSet::new();
     let teams = values.iter().filter(|team| !team.name.trim().is_empty() && seen.insert(team_key(&team.name)));
+    let teams: Vec<&Spend> = teams.take(TEAMS_LISTED).collect();
+    // The teams come largest first, so a smaller one is suggested as an alias of the first that it resembles.
+    let original = |at: usize| (0..at).find(|larger| are_alike(&teams[*larger].name, &teams[at].name));
+    let team = |(at, team): (usize, &&Spend)| {
+        let aliases =
+            (at..teams.len()).filter(|other| original(*other) == Some(at)).map(|other| setting(&teams[other].name));
+        let resembles = original(at).map(|larger| one_line(&teams[larger].name));
+        context! { aliases => aliases.collect::<Vec<_>>(), resembles, ..spend(team) }
+    };
     let others = survey.tags.iter().filter(|tag| likeness(&tag.key).is_none());
     let values = context! {
         source,
@@ -145,7 +170,7 @@ fn settings(source: &str, survey: &Survey, owners: &[&TagCoverage]) -> Result<St
         team_key => owners.first().map(|tag| setting(&tag.key)),
         owners => owners.iter().map(|tag| coverage(tag)).collect::<Vec<_>>(),
         others => others.take(10).map(coverage).collect::<Vec<_>>(),
-        teams => teams.take(TEAMS_LISTED).map(spend).collect::<Vec<_>>(),
+        teams => teams.iter().enumerate().map(team).collect::<Vec<_>>(),
         accounts => survey.accounts.iter().take(TEAMS_LISTED).map(spend).collect::<Vec<_>>(),
     };
     let mut templates = Environment::new();

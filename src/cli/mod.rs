@@ -9,6 +9,7 @@ mod doctor;
 mod drill;
 mod explain;
 mod export;
+mod forecast;
 mod forget;
 mod gate;
 mod global;
@@ -67,18 +68,20 @@ enum Command {
     Explain(explain::Arguments),
     /// Sum the ledger over some months in any grouping, or rank what changed between two periods
     Costs(costs::Arguments),
+    /// Forecast each team's cost to the end of the month, the quarter and the year
+    Forecast(forecast::Arguments),
     /// List runs with their cost, and the part of it that was lost
     Runs(runs::Arguments),
     /// Show what the money bought: cost per model version, request, token and busy GPU-hour
     Units(units::Arguments),
     /// Rank the savings that the company's own history supports
     Advise(advise::Arguments),
-    /// Work out what a cluster or a job would cost. Needs no data
+    /// Work out what a cluster or a job would cost, or what a commitment would save
     #[command(subcommand)]
     Plan(plan::Command),
     /// Show or send each team's report, and the company's, for a week or a month
     Report(report::Arguments),
-    /// Write a month's chargeback statement, or the ledger with the column names of FOCUS
+    /// Write a month's chargeback statement, or the ledger as FOCUS 1.2
     Export(export::Arguments),
     /// Freeze a month's statement, so that later changes become adjustments on the next
     Close(export::Closed),
@@ -159,6 +162,7 @@ pub fn main() -> ExitCode {
         Command::Models(arguments) => models::main(&global, &arguments),
         Command::Explain(arguments) => explain::main(&global, &arguments),
         Command::Costs(arguments) => costs::main(&global, &arguments),
+        Command::Forecast(arguments) => forecast::main(&global, &arguments),
         Command::Runs(arguments) => runs::main(&global, &arguments),
         Command::Units(arguments) => units::main(&global, &arguments),
         Command::Advise(arguments) => advise::main(&global, &arguments),

@@ -1,5 +1,6 @@
 //! `gpuledger report`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -12,9 +13,8 @@ use crate::engine::Reader;
 use crate::lake::Lake;
 use crate::notify::OUTBOX_LOCK;
 use crate::report::render::{as_html, as_markdown, as_text};
-use crate::report::{self, BillingStatus, Figures, Period, Scope, SendResult, TeamName, compose, known_teams};
+use crate::report::{self, BillingStatus, Figures, Period, Scope, SendResult, TeamName, compose, known_team};
 use crate::state::State;
-use crate::text::nearest;
 use crate::values::time::Month;
 
 #[derive(Args)]
@@ -45,6 +45,13 @@ pub struct Arguments {
     force: bool,
 }
 
+impl Arguments {
+    /// In JSON the teams' objects add up, so each has only its own cost, and the company's is not among them.
+    fn lists_own_costs(&self) -> bool {
+        self.format == Format::Json && self.team.is_none()
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 enum Format {
     /// For a terminal
@@ -72,34 +79,29 @@ impl<'a> Reporter<'a> {
         Ok(Self { config, billing: BillingStatus::of(&reader)?, reader, period })
     }
 
-    /// `None` for the company.
-    pub fn scope(&self, team: Option<String>) -> Result<Scope<'a>> {
-        Scope::new(self.config, &self.reader, self.billing.clone(), self.period, team.map(|team| vec![team]))
+    /// `None` for the company. A team comes with those under it.
+    pub fn scope(&self, team: Option<&str>) -> Result<Scope<'a>> {
+        self.scope_of(team.map(|team| self.config.with_descendants(team)))
+    }
+
+    fn scope_of(&self, teams: Option<Vec<String>>) -> Result<Scope<'a>> {
+        Scope::new(self.config, &self.reader, self.billing.clone(), self.period, teams)
     }
 
     fn audiences(&self, arguments: &Arguments) -> Result<Vec<Option<String>>> {
         if let Some(given) = &arguments.team {
-            let team = self.config.team_named(given);
-            let known = known_teams(self.config, &self.reader)?;
-            let hint = nearest(given, known.iter().map(String::as_str)).map(|meant| format!("did you mean {meant}?"));
-            ensure!(
-                known.contains(&team),
-                Invalid(format!(
-                    "there is no team {given:?}; {}",
-                    hint.as_deref().unwrap_or("leave out --team to see all")
-                ))
-            );
-            return Ok(vec![Some(team)]);
+            return Ok(vec![Some(known_team(self.config, &self.reader, given)?)]);
         }
-        // In JSON the objects add up, so the company's is not among them.
-        let has_company = arguments.company || arguments.format != Format::Json;
-        let teams = self
-            .scope(None)?
-            .rows::<TeamName>("report/team_names")?
-            .into_iter()
-            .map(|named| Some(named.team))
-            .filter(|_| !arguments.company);
-        Ok([None].into_iter().filter(|_| has_company).chain(teams).collect())
+        if arguments.company {
+            return Ok(vec![None]);
+        }
+        let spending = self.scope(None)?.rows::<TeamName>("report/team_names")?.into_iter().map(|named| named.team);
+        if arguments.lists_own_costs() {
+            return Ok(spending.map(Some).collect());
+        }
+        let teams: BTreeSet<String> =
+            spending.flat_map(|team| [self.config.ancestors(&team), vec![team]]).flatten().collect();
+        Ok([None].into_iter().chain(teams.into_iter().map(Some)).collect())
     }
 }
 
@@ -122,7 +124,11 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
 
     let (mut documents, mut objects) = (Vec::new(), Vec::new());
     for team in audiences {
-        let scope = reporter.scope(team)?;
+        let scope = if arguments.lists_own_costs() {
+            reporter.scope_of(team.map(|team| vec![team]))?
+        } else {
+            reporter.scope(team.as_deref())?
+        };
         let figures = Figures::of(&scope)?;
         objects.push(figures.as_json(&scope));
         documents.push(compose(&scope, &figures));
@@ -147,7 +153,7 @@ fn send(
     let (period, mut failures, mut has_a_channel) = (reporter.period, Vec::new(), false);
     for team in audiences {
         let who = team.clone().unwrap_or_else(|| "The company".to_owned());
-        let scope = reporter.scope(team)?;
+        let scope = reporter.scope(team.as_deref())?;
         // An empty report would use up the period's one delivery.
         if !is_forced && !period.days().any(|day| scope.has_day(day)) {
             failures.push(format!(

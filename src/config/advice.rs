@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::Scalar;
+use super::values::{Scalar, validate_each};
 use crate::values::money::Money;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -21,9 +21,46 @@ pub struct Advice {
     /// By default, the published discount for the instance family and the term.
     commit_discount: Option<Scalar<f64>>,
     commit_years: Scalar<f64>,
+    /// Discounts by family and term, which come before `commit_discount`.
+    pub rates: Vec<PlanRate>,
     renewal_days: Scalar<f64>,
     /// Whether use without telemetry, which may be idle, counts towards a commitment.
     pub commit_unmeasured: Scalar<bool>,
+}
+
+/// What can be bought for a term.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum PlanType {
+    /// An EC2 Instance Savings Plan, or a `SageMaker` one
+    #[default]
+    Instance,
+    /// A Compute Savings Plan
+    Compute,
+    /// A Reserved Instance
+    Reservation,
+}
+
+impl PlanType {
+    /// As the models name it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Instance => "EC2 Instance",
+            Self::Compute => "Compute",
+            Self::Reservation => "Reservation",
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlanRate {
+    /// Such as `p5`, or `SageMaker`.
+    pub family: String,
+    pub years: Scalar<i64>,
+    #[serde(default)]
+    pub plan: PlanType,
+    pub discount: Scalar<f64>,
 }
 
 impl Default for Advice {
@@ -39,6 +76,7 @@ impl Default for Advice {
             commit_share: Scalar(0.75),
             commit_discount: None,
             commit_years: Scalar(1.0),
+            rates: Vec::new(),
             renewal_days: Scalar(60.0),
             commit_unmeasured: Scalar(false),
         }
@@ -70,6 +108,11 @@ impl Advice {
         let (years, least) = (self.commit_years.0, self.min_monthly_saving);
         ensure!([1.0, 3.0].contains(&years), "advice.commit_years is {years}; a Savings Plan lasts 1 or 3");
         ensure!(least >= Money::ZERO, "advice.min_monthly_saving is {least}; give 0 or more");
-        Ok(())
+        validate_each("advice.rates", &self.rates, |PlanRate { family, years, discount, .. }| {
+            ensure!(!family.contains('.'), "family is {family:?}; leave out the size, as in p5");
+            ensure!([1, 3].contains(&years.0), "years is {}; a plan lasts 1 or 3", years.0);
+            ensure!((0.0..=0.9).contains(&discount.0), "discount is {}; give a number from 0 to 0.9", discount.0);
+            Ok(())
+        })
     }
 }

@@ -132,7 +132,11 @@ impl Config {
     }
 
     pub fn approvers_of(&self, team: &str) -> Vec<String> {
-        let own = self.team(team).map(|team| &team.approvers);
-        own.filter(|own| !own.is_empty()).cloned().unwrap_or_else(|| self.gate().approvers)
+        let chain = std::iter::once(team.to_owned()).chain(self.ancestors(team));
+        let mut named: Vec<String> = Vec::new();
+        for person in chain.filter_map(|name| self.team(&name)).flat_map(|team| &team.approvers) {
+            named.extend(Some(person.clone()).filter(|person| !named.contains(person)));
+        }
+        if named.is_empty() { self.gate().approvers } else { named }
     }
 }

@@ -4,8 +4,10 @@ pub mod advice;
 mod alerts;
 mod budgets;
 mod channels;
+mod departments;
 mod engine;
 mod file;
+mod finance;
 mod gate;
 mod idle;
 mod lake;
@@ -32,6 +34,7 @@ use serde::Deserialize;
 pub use alerts::{Address, REPORT, Topic};
 pub use budgets::Budget;
 pub use channels::{Channel, EmailChannel, signing_keys};
+pub use finance::{GROUPINGS, ProjectSource};
 pub use gate::{GateSettings, Machine};
 pub use idle::{Idle, IdleDelays, StopPermit};
 pub use lake::{LAKE_FOLDER_PREFIX, LakeSettings};
@@ -85,6 +88,10 @@ pub struct Config {
     instance_types: BTreeMap<String, InstanceType>,
     pub tags: TagKeys,
     pub teams: BTreeMap<String, Team>,
+    /// More ways to group cost, each from tags and labels.
+    pub dimensions: BTreeMap<String, finance::DimensionKeys>,
+    pub job_projects: finance::JobProjects,
+    pub chargeback: finance::Chargeback,
     pub ownership: Vec<OwnershipRule>,
     pub shared: Vec<SharedCost>,
     pub channels: BTreeMap<String, Channel>,
@@ -235,6 +242,8 @@ impl Config {
         values::ensure_distinct("shared costs", self.shared.iter().map(|shared| &shared.name))?;
         pools::ensure_no_overlap(&self.rate_cards)?;
         teams::validate(&self.teams)?;
+        self.validate_parents()?;
+        self.validate_dimensions()?;
         self.gate().validate()?;
         self.server.validate()?;
         self.validate_people()?;

@@ -1,6 +1,6 @@
 //! People, and the names under which each is known to tokens, sign-in, Slack and the operating system.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use lettre::message::Mailbox;
@@ -86,6 +86,14 @@ impl Config {
         let name = self.person_named(written);
         let aliases = self.people.get(&name).into_iter().flat_map(Person::aliases);
         aliases.chain([&name]).map(|name| team_key(name)).collect()
+    }
+
+    /// Those names, and the person's e-mail address, under any of which a bill or a scheduler may name an owner.
+    pub fn owner_names(&self, written: &str) -> Vec<String> {
+        let person = self.people.iter().find(|(name, _)| team_key(name) == team_key(written));
+        let mailbox = person.and_then(|(_, person)| person.email()?.parse::<Mailbox>().ok());
+        let names = self.names_of(written).into_iter().chain(mailbox.map(|mailbox| team_key(mailbox.email.as_ref())));
+        names.filter(|name| self.is_same_person(name, written)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn person_in_slack(&self, member_id: &str) -> Option<String> {

@@ -11,8 +11,10 @@ impl Config {
         self.teams.iter().find(|(own, _)| team_key(own) == team_key(name)).map(|(_, team)| team)
     }
 
+    /// Its own, else that of its nearest ancestor that has one.
     pub fn cost_centre(&self, team: &str) -> Option<&str> {
-        self.team(team)?.cost_centre.as_ref().map(|code| code.0.as_str())
+        let mut chain = std::iter::once(team.to_owned()).chain(self.ancestors(team));
+        chain.find_map(|name| self.team(&name)?.cost_centre.as_ref()).map(|code| code.0.as_str())
     }
 
     /// The share of measured GPU time that a team, or the company, aims to keep busy.

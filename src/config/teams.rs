@@ -26,6 +26,8 @@ pub struct Team {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]
     accounts: Vec<String>,
+    /// The team or department that this one is a part of.
+    pub(super) parent: Option<String>,
     pub gpu_budget: Option<Money>,
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "OneOrMany")]

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::company::{
-    Company, G5_2XL, G6E_XL, Hardware, Load, Machine, Monitor, Pricing, SANDBOX, Span, Tags, Work, hardware,
+    Company, G5_2XL, G6E_XL, Hardware, Load, Machine, Monitor, NET, Pricing, SANDBOX, Span, Tags, Work, hardware,
     month_and_day, tags, weekday,
 };
 use super::write_file;
@@ -16,6 +16,8 @@ use crate::values::time::{DAY, HOUR, Time};
 const TEAM: &str = "applied";
 /// Enough for every lever but `commit`.
 const DAYS: i64 = 35;
+const FORGOTTEN: &str = "hackathon";
+const STOPPED_DAYS_AGO: i64 = 17;
 const DAYTIME: Range<i64> = 8..20;
 
 static G4DN_XL: Hardware = hardware("g4dn.xlarge", "Tesla T4", 1, 15_360, 0.526);
@@ -57,6 +59,26 @@ pub fn simulate(company: &mut Company) {
     for day in recent.every(7 * DAY) {
         team.run(9, &G6_48XL, ("foundation", "training"), Span::lasting(day + 18 * HOUR, 2 * HOUR));
     }
+    // Advice that was taken.
+    team.keep(&G5_2XL, (FORGOTTEN, "development"), Span::new(recent.start, all.end - STOPPED_DAYS_AGO * DAY), 0, |_| 0);
+}
+
+/// The row of `advice_log` that a run would have written three weeks ago about the machine that was then stopped.
+pub fn earlier_advice(company: &Company) -> Option<Value> {
+    let machine = company.machines.iter().find(|machine| machine.tags.iter().any(|(_, value)| value == FORGOTTEN))?;
+    let advised_at = machine.span.start + 14 * DAY;
+    Some(json!({
+        "id": format!("idle/{}", machine.id),
+        "lever": "idle",
+        "team": TEAM,
+        "subject": machine.id,
+        "title": format!("Stop {}, which has done nothing for a week", machine.id),
+        "monthly_saving": format!("{:.2}", machine.hardware.price * NET * 720.0),
+        "baseline_from": machine.span.start.to_string(),
+        "first_advised_at": advised_at.to_string(),
+        "last_advised_at": machine.span.end.to_string(),
+        "resource_ids": machine.id,
+    }))
 }
 
 struct Team<'a> {

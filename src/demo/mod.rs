@@ -21,6 +21,10 @@ use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+use crate::engine::Table;
+use crate::lake::{Lake, TableWriter, recast};
+use crate::models::Models;
+use crate::state::{Partition, State};
 use crate::values::time::{DAY, Time};
 use company::{Company, Span};
 
@@ -37,6 +41,18 @@ pub fn write(folder: &Path, now: Time) -> Result<()> {
     applied::write_counters(&folder.join("units"), &company)?;
     slurm::write(folder, &company, &jobs)?;
     settings::write(folder, &company)
+}
+
+/// Gives a new data folder the advice of three weeks ago, which the company has acted on since. It is invented like the rest.
+pub fn record_earlier_advice(lake: &Lake, state: &State, now: Time) -> Result<()> {
+    const LOG: &str = "advice_log";
+    let (_writing, schema) = (lake.lock_for_writing()?, Models::built_in()?.schema(LOG)?);
+    let rows = Vec::from_iter(applied::earlier_advice(&simulate(now).0));
+    let mut writer = TableWriter::new(lake, LOG, schema.clone())?;
+    if let Table::Rows(_, batches) = Table::of_rows(&schema, &rows)? {
+        batches.iter().try_for_each(|batch| writer.write(&recast(batch, &schema)?))?;
+    }
+    state.replace_files(&Partition::new(LOG, "all", writer.finish("demo")?, (Time::EARLIEST, Time::LATEST)))
 }
 
 /// Whether `write` has finished in this folder.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use chrono::Datelike;
 
 use super::company::{Company, PAYER, PRODUCTION, Span, TRAINING};
 use super::write_file;
@@ -34,6 +35,9 @@ pub fn budgets(company: &Company) -> [(&'static str, f64); 4] {
 
 pub fn write(folder: &Path, company: &Company) -> Result<()> {
     let [research, vision, serving, platform] = budgets(company).map(|(_, budget)| budget);
+    let quarter = (company.span.end - DAY).utc();
+    let quarter = format!("{}-Q{}", quarter.year(), quarter.month0() / 3 + 1);
+    let science = (research + vision) * 3.5;
     let settings = format!(
         r#"# An invented company. Change a team or a budget, then run `gpuledger run` in this folder.
 
@@ -64,23 +68,53 @@ llm-pretrain = 60
 
 # A team's own name in a Team tag needs no setting.
 [teams.research]
+parent = "science"
 aliases = ["ML Research"]
 slurm_accounts = ["llm"]
 gpu_budget = {research}              # a month
 
 [teams.vision]
+parent = "science"
 slurm_accounts = ["cv"]
 namespaces = ["vision"]
 gpu_budget = {vision}
 
 [teams.serving]
+parent = "product"
 namespaces = ["serving"]
 gpu_budget = {serving}
+
+[teams.applied]
+parent = "product"
 
 # Runs both clusters, so it owns the GPU time that nobody held and the commitments that went unused.
 [teams.platform]
 accounts = ["{PAYER}", "{TRAINING}", "{PRODUCTION}"]
 gpu_budget = {platform}
+
+[[budgets]]
+department = "science"
+from = "{quarter}"
+until = "{quarter}"
+amount = {science}
+
+[[budgets]]
+owner = "u1005"
+gpu_hours = 6000                # a month
+
+[[budgets]]
+dimension = {{ customer = "acme" }}
+amount = 15000
+
+[dimensions]                    # from tags, pods' labels and jobs' comments
+customer = ["Customer"]
+
+[job_projects.names]            # for jobs whose comment or wckey names no project
+"llm-*" = "llm"
+"depth-*" = "depth"
+
+[chargeback]
+pooled_rates = true             # every team pays the same for the same GPU
 
 # With no channel, alerts are recorded and printed. To send them:
 #

@@ -13,7 +13,7 @@ use super::company::{
 use super::write_file;
 use crate::values::time::{DAY, HOUR, Time};
 
-const HEADER: &str = "Cluster|JobID|JobIDRaw|User|Account|Partition|State|Submit|Start|End|ElapsedRaw|NNodes|NodeList|AllocTRES|ExitCode|JobName";
+const HEADER: &str = "Cluster|JobID|JobIDRaw|User|Account|Partition|State|Submit|Start|End|ElapsedRaw|NNodes|NodeList|AllocTRES|ExitCode|Comment|JobName";
 
 /// A kind of job that somebody submits again and again.
 struct Recipe {
@@ -209,6 +209,12 @@ fn sacct(jobs: &[Job], exported_at: Time) -> Result<String> {
     for (id, job) in (4100..).zip(jobs) {
         let Job { recipe: Recipe { name, user, account, .. }, partition, node_list, nodes, gpus, .. } = job;
         let resources = format!("cpu={},gres/gpu={gpus},mem={}G,node={nodes}", gpus * 12, gpus * 120);
+        // The other jobs get their projects from their names.
+        let comment = match *name {
+            "detector-train" => "project=detector customer=acme",
+            "video-pretrain" => "project=video customer=globex",
+            _ => "",
+        };
         for &(span, state) in &job.attempts {
             let (state, end) =
                 if span.end > exported_at { ("RUNNING", "Unknown".into()) } else { (state, stamp(span.end)) };
@@ -222,7 +228,7 @@ fn sacct(jobs: &[Job], exported_at: Time) -> Result<String> {
             writeln!(
                 text,
                 "train|{id}|{id}|{user}|{account}|{partition}|{state}|{submit}|{start}|{end}|{elapsed}|{nodes}|{node_list}|\
-                 {resources}|{exit}|{name}"
+                 {resources}|{exit}|{comment}|{name}"
             )?;
         }
     }

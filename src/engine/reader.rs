@@ -22,6 +22,13 @@ use crate::values::time::Time;
 /// In `queries/app/backtest/`, names a table as it is stored.
 const UNCUT: &str = "published_";
 
+/// Which tables a query may read. Only the models' own SQL reads those that are stored and not published.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Published,
+    Stored,
+}
+
 #[derive(Clone)]
 pub struct Reader<'a> {
     lake: &'a Lake,
@@ -92,6 +99,13 @@ impl<'a> Reader<'a> {
         self.unplanned.insert(name.to_owned(), (sql.to_owned(), parameters));
     }
 
+    /// Has later queries run a stored model's SQL, in place of reading its rows.
+    pub fn compute_when_read(&self, model: &Model) -> Result<()> {
+        let Some(sql) = model.sql()? else { return Ok(()) };
+        let rows = conformed(self.plan(sql, Vec::new())?, &*self.models.schema(&model.name)?)?;
+        self.session.set_view(&model.name, rows)
+    }
+
     /// Lets later queries read these rows by `name`, in place of any table that has it.
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
         self.session.remove(name)?;
@@ -111,7 +125,7 @@ impl<'a> Reader<'a> {
         let Some((teams, session)) = &self.audience else { return self.plan(sql, parameters) };
         for name in sql.tables.iter().filter(|name| !session.has(name)) {
             let rows = if let Some(table) = self.models.get(name).filter(|model| model.is_published()) {
-                self.load(name)?;
+                self.load(name, Access::Published)?;
                 let rows = self.session.get(name)?;
                 if let Some(teams) = teams { limit::visible(rows, table, teams)? } else { rows }
             } else if let Some((view, parameters)) = self.view(name)? {
@@ -125,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     fn plan(&self, sql: &Sql, parameters: Parameters) -> Result<DataFrame> {
-        sql.tables.iter().try_for_each(|name| self.load(name))?;
+        sql.tables.iter().try_for_each(|name| self.load(name, Access::Published))?;
         // An unknown name may also be a table function, so it is blamed only if planning misses it.
         match (
             self.session.plan(sql.statement.clone(), parameters),
@@ -155,15 +169,16 @@ impl<'a> Reader<'a> {
     }
 
     /// Gives the session the table of this name, if there is one.
-    fn load(&self, name: &str) -> Result<()> {
+    fn load(&self, name: &str, access: Access) -> Result<()> {
         if self.session.has(name) {
             return Ok(());
         }
         let stored_name = name.strip_prefix(UNCUT).filter(|_| self.replay.is_some()).unwrap_or(name);
-        let is_readable = |model: &&Model| model.is_published() || self.replay.is_some() && model.is_output();
+        let is_readable = |model: &&Model| model.is_published() || access == Access::Stored && model.is_output();
         let published = self.models.get(stored_name).filter(is_readable);
         let schema = published.map(|table| self.models.schema(&table.name)).transpose()?;
         if let Some((sql, parameters)) = self.view(name)? {
+            sql.tables.iter().try_for_each(|input| self.load(input, Access::Stored))?;
             let rows = self.plan(&sql, parameters)?;
             return self
                 .session

@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::budgets::cost_until;
 use super::cover::{Claimant, Cover, Need, cover, released};
 use super::estimate::{self, Line, total};
-use super::launch::hours_in;
 use super::market::Market;
 use super::team::NOBODY;
 use super::{Gate, Identity, Launch, Verdict, warnings};
@@ -70,6 +70,7 @@ impl Gate<'_> {
             daily_cost: total(lines.iter().map(|line| line.daily_cost)),
             total_cost: total(lines.iter().map(|line| line.total_cost)),
             budget: market.budget,
+            other_budgets: if lines.is_empty() { Vec::new() } else { self.other_budgets(&team, &check.launch, who)? },
             warnings,
             lines: lines.clone(),
             approvals: Vec::new(),
@@ -128,15 +129,19 @@ impl Gate<'_> {
         if daily > verdict.threshold {
             return Some(format!("{} a day is above the threshold of {}", show(daily), show(verdict.threshold)));
         }
-        let left = verdict.budget.as_ref().filter(|_| self.config.gate().check_budget.0 && !needs.is_empty())?.left;
-        let hours_left = hours_in(self.now.month().end() - self.now);
-        let this_month = total(lines().map(|line| {
-            let priced = line.price_per_gpu_hour.zip(line.gpus).map(|(price, gpus)| price * gpus);
-            let hourly = priced.or_else(|| Some(line.highest_daily_cost?.to_f64() / line.hours_a_day))?;
-            estimate::cost(hourly, line.hours.unwrap_or(hours_left).min(hours_left))
-        }))?;
-        (this_month > left)
-            .then(|| format!("it would cost {} this month, and the budget has {} left", show(this_month), show(left)))
+        if !self.config.gate().check_budget.0 || needs.is_empty() {
+            return None;
+        }
+        let lines: Vec<&Line> = lines().copied().collect();
+        let monthly = verdict.budget.as_ref().zip(cost_until(&lines, self.now, self.now.month().end()));
+        if let Some((budget, cost)) = monthly.filter(|(budget, cost)| *cost > budget.left) {
+            return Some(format!(
+                "it would cost {} this month, and the budget has {} left",
+                show(cost),
+                show(budget.left)
+            ));
+        }
+        verdict.other_budgets.iter().find_map(|budget| budget.objection(&lines, self.now, &verdict.currency))
     }
 
     fn settle(&self, who: &Identity, check: &Check, lines: &[Line], verdict: &mut Verdict) -> Result<()> {

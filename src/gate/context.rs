@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::market::Market;
-use super::{Gate, summary};
+use super::{Gate, Identity, Launch, summary};
 use crate::config::team_key;
 use crate::engine::Reader;
 use crate::models::built_in;
@@ -95,7 +95,19 @@ impl Gate<'_> {
         } else {
             format!("the team's measured GPU time in the last 30 days was busy {}", shares.join(", "))
         };
-        Ok(vec![("Budget", budget), ("Forecast", forecast), ("Utilization", utilization)])
+        // Whoever sees the request reads this, so it holds only the figures that its team may see.
+        let team_member = Identity {
+            person: request.requester.clone(),
+            teams: Some(vec![request.team.clone()]),
+            ..Identity::visitor()
+        };
+        let others = self.other_budgets(&request.team, &Launch::default(), &team_member)?;
+        let others = others.iter().filter_map(|other| Some(("Budget", other.in_words(&market.currency)?)));
+        Ok([("Budget", budget)]
+            .into_iter()
+            .chain(others)
+            .chain([("Forecast", forecast), ("Utilization", utilization)])
+            .collect())
     }
 
     fn other_approvals(&self, request: &Approval) -> Result<String> {

@@ -1,5 +1,7 @@
 //! Who is asking, and what they may do.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 
 use super::Refusal;
@@ -40,9 +42,17 @@ impl Identity {
         }
     }
 
-    /// Under the name that `[people]` has for them.
-    pub fn under_listed_name(self, config: &Config) -> Self {
-        Self { person: config.person_named(&self.person), ..self }
+    /// Under the name that `[people]` has for them, and with the teams that are under theirs.
+    pub fn resolved(self, config: &Config) -> Self {
+        let with_descendants = |teams: Vec<String>| {
+            let mut seen = BTreeSet::new();
+            teams
+                .iter()
+                .flat_map(|team| config.with_descendants(team))
+                .filter(|team| seen.insert(team_key(team)))
+                .collect()
+        };
+        Self { person: config.person_named(&self.person), teams: self.teams.map(with_descendants), ..self }
     }
 
     pub fn sees(&self, team: &str) -> bool {

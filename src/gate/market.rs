@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use datafusion::scalar::ScalarValue;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Gate;
+use super::budgets::Budget;
 use crate::catalog::Catalog;
-use crate::config::{GateSettings, team_key};
+use crate::config::GateSettings;
 use crate::engine::{Reader, moment};
 use crate::models::built_in;
-use crate::pipeline::lookups::budgets_in;
-use crate::values::money::{Money, as_number};
+use crate::values::money::Money;
 
 const PRICE_LIST: &str = "the price list of July 2026 (us-east-1, on demand)";
 
@@ -37,28 +37,6 @@ pub struct Price {
     pub source: String,
 }
 
-/// A team's GPU budget for the month that it is now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Budget {
-    #[serde(serialize_with = "as_number")]
-    pub amount: Money,
-    #[serde(serialize_with = "as_number")]
-    pub spent: Money,
-    /// Approved for this month, and not yet in the bill.
-    #[serde(serialize_with = "as_number")]
-    pub promised: Money,
-    #[serde(serialize_with = "as_number")]
-    pub left: Money,
-}
-
-impl Budget {
-    pub fn in_words(&self, currency: &str) -> String {
-        let [amount, spent, promised, left] =
-            [self.amount, self.spent, self.promised, self.left].map(|figure| figure.display(currency));
-        format!("{left} of {amount} this month ({spent} spent, {promised} approved and not yet billed)")
-    }
-}
-
 pub struct Market {
     pub catalog: Catalog,
     pub settings: GateSettings,
@@ -71,30 +49,15 @@ pub struct Market {
 impl Market {
     pub fn for_team(gate: &Gate<'_>, team: &str) -> Result<Self> {
         let reader = Reader::open(gate.lake, gate.state)?;
-        let month = gate.now.month();
         let ask = |query: &str| {
-            let times = [("now", gate.now), ("month_start", month.start()), ("month_end", month.end())];
-            let times = times.into_iter().map(|(name, time)| (name.to_owned(), moment(time)));
-            reader.query(built_in(query)?, times.chain([("team".to_owned(), ScalarValue::from(team))]).collect())
+            let parameters = vec![("now".to_owned(), moment(gate.now)), ("team".to_owned(), ScalarValue::from(team))];
+            reader.query(built_in(query)?, parameters)
         };
-        let mut budgets = budgets_in(gate.config, month)?;
-        budgets
-            .retain(|budget| budget.project.is_none() && budget.team.as_deref().map(team_key) == Some(team_key(team)));
-        let mut budget = None;
-        if let Some(amount) = budgets.first().map(|budget| budget.amount) {
-            #[derive(Default, Deserialize)]
-            struct Standing {
-                spent: Money,
-                promised: Money,
-            }
-            let Standing { spent, promised } = ask("gate/standing")?.rows()?.pop().unwrap_or_default();
-            budget = Some(Budget { amount, spent, promised, left: amount - spent - promised });
-        }
         Ok(Self {
             catalog: gate.config.catalog()?,
             settings: gate.config.gate(),
             currency: reader.currency()?,
-            budget,
+            budget: gate.monthly_budget(&reader, team)?,
             paid: ask("gate/prices")?.rows()?,
             busy_shares: ask("gate/busy_shares")?.rows()?,
         })

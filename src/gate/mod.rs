@@ -1,6 +1,7 @@
 //! The launch gate: prices a launch, records requests and decisions, and lets launches draw on approvals.
 
 mod admission;
+mod budgets;
 mod check;
 mod checklist;
 mod client;

@@ -22,7 +22,7 @@ impl Gate<'_> {
     pub(super) fn team_of(&self, launch: &Launch, who: &Identity) -> Result<(String, Option<String>)> {
         let named =
             launch.team.as_deref().filter(|name| !name.trim().is_empty()).map(|name| self.config.team_named(name));
-        let only = who.teams.as_ref().filter(|own| own.len() == 1).and_then(|own| own.first().cloned());
+        let only = who.teams.as_ref().and_then(|own| self.config.head_of(own)).cloned();
         let usual = named.clone().or(only.clone()).unwrap_or_else(|| NOBODY.to_owned());
 
         let as_asked = launch.groups.iter().map(|group| {
@@ -75,6 +75,7 @@ impl Gate<'_> {
         }
         let config = self.config;
         let mut known: Vec<String> = config.teams.keys().chain(who.teams.iter().flatten()).cloned().collect();
+        known.extend(config.teams.keys().flat_map(|name| config.ancestors(name)));
         known.extend(config.ownership.iter().map(|rule| config.team_named(&rule.team)));
         known.extend(config.budgets().into_iter().filter_map(|budget| budget.team));
         let has = |known: &[String]| known.iter().any(|name| team_key(name) == team_key(team));

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::budgets::{Budget, OtherBudget};
 use super::estimate::{Line, total};
-use super::market::Budget;
 use crate::text::decimal;
 use crate::values::money::{Money, as_number};
 
@@ -22,6 +22,8 @@ pub struct Verdict {
     #[serde(serialize_with = "as_number")]
     pub total_cost: Option<Money>,
     pub budget: Option<Budget>,
+    #[serde(default)]
+    pub other_budgets: Vec<OtherBudget>,
     pub lines: Vec<Line>,
     pub warnings: Vec<String>,
     /// Those that cover it.
@@ -79,7 +81,9 @@ impl Verdict {
             ));
         }
         let budget = self.budget.as_ref().map(|budget| budget.in_words(&self.currency));
-        facts.push(("Budget left", budget.unwrap_or_else(|| "the team has no budget".to_owned())));
+        let none = self.other_budgets.is_empty().then(|| "the team has no budget".to_owned());
+        let others = self.other_budgets.iter().filter_map(|other| other.in_words(&self.currency));
+        facts.extend(budget.or(none).into_iter().chain(others).map(|left| ("Budget left", left)));
         facts.extend(self.warnings.iter().map(|warning| ("Warning", warning.clone())));
         let mut seen = std::collections::HashSet::new();
         facts.retain(|fact| seen.insert(fact.clone()));

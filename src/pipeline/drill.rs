@@ -39,12 +39,21 @@ pub fn drill(
     as_of: Time,
 ) -> Result<Vec<Drilled>> {
     let mut budgets = budgets_in(config, as_of.month())?;
-    let real: Vec<String> = budgets.iter().map(Budget::name).collect();
+    budgets.retain(|budget| budget.ends_at.is_none_or(|end| as_of < end));
+    let real: Vec<String> = budgets.iter().flat_map(|budget| [budget.name(), budget.holder()]).collect();
     let amount: Money = MADE_UP_BUDGET.parse().unwrap_or_default();
     for team in config.teams.keys().map(|name| name.trim().to_owned()).filter(|name| !real.contains(name)) {
-        budgets.push(Budget { team: Some(team), project: None, month: None, amount, levels: config.levels(None) });
+        budgets.push(Budget {
+            team: Some(team),
+            amount: Some(amount),
+            levels: config.levels(None),
+            ..Budget::default()
+        });
     }
-    budgets.retain(|budget| only_team.is_none_or(|team| budget.team == Some(config.team_named(team))));
+    let wanted = only_team.map(|team| config.with_descendants(&config.team_named(team)));
+    budgets.retain(|budget| {
+        wanted.as_ref().is_none_or(|teams| budget.team.as_ref().is_some_and(|own| teams.contains(own)))
+    });
     let whose = only_team.map_or("no team and no budget".to_owned(), |team| format!("no team {team:?}"));
     ensure!(!budgets.is_empty(), Invalid(format!("the settings have {whose}; add [teams.NAME] with a gpu_budget")));
 
@@ -52,7 +61,8 @@ pub fn drill(
     Outbox { config, state: &state, as_of, is_drill: true }.drain()?;
     let alerts = state.alerts()?;
     let drilled = |budget: &Budget| {
-        let (name, start) = (budget.name(), format!("{}/{}/", budget.name(), as_of.month()));
+        let name = budget.name();
+        let start = if budget.starts_at.is_some() { format!("{name}/") } else { format!("{name}/{}/", as_of.month()) };
         let raised = alerts.iter().find(|old| old.alert.key.starts_with(&start));
         let mutes =
             |silence: &&Silence| silence.until > as_of && raised.is_some_and(|old| old.alert.name() == silence.name);

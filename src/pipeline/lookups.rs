@@ -8,11 +8,10 @@ use serde_json::json;
 
 use super::settings::Settings;
 use crate::config::{Budget, Config};
-use crate::engine::{Build, Inputs, Table};
+use crate::engine::{Build, Inputs, Reader, Table};
 use crate::lake::Rows;
 use crate::models::{Cause, Model, Models, Scope, built_in};
 use crate::values::columns;
-use crate::values::money::Money;
 use crate::values::tags::{TagSet, match_key, without_prefix};
 use crate::values::time::{Month, Time};
 
@@ -54,25 +53,19 @@ pub fn teams_of(config: &Config, at: Time, questions: &[TeamQuestion]) -> Result
     if questions.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut rows, mut sets) = (Vec::new(), BTreeMap::new());
+    let mut rows = Vec::new();
     for (id, question) in questions.iter().enumerate() {
         let mut row = serde_json::to_value(question)?;
         (row["id"], row["asked_at"]) = (id.into(), at.seconds().into());
         for (column, set) in [("tag_set_id", &question.tags), ("label_set_id", &question.labels)] {
             row[column] = set.id().into();
-            sets.insert(set.id(), set);
         }
         rows.push(row);
     }
-    let tags =
-        sets.iter().flat_map(|(id, set)| set.pairs().iter().map(move |(key, value)| (id, without_prefix(key), value)));
-    let tags: Vec<_> = tags
-        .map(|(id, key, value)| json!({ "tag_set_id": id, "key": key, "match_key": match_key(key), "value": value }))
-        .collect();
-
+    let sets = questions.iter().flat_map(|question| [&question.tags, &question.labels]);
     let answers: Vec<Answer> = with_settings(config, at, |models, build| {
         build.set("team_questions", Table::of_rows(&columns::schema(QUESTION_COLUMNS)?, &rows)?)?;
-        build.set("tag_sets", Table::of_rows(&models.schema("bill_tags")?, &tags)?)?;
+        build.set("tag_sets", tag_rows(models, sets)?)?;
         build.define("holders", built_in("teams/holders")?)?;
         build.define("holdings", built_in("teams/holdings")?)?;
         build.query("select nullif(team, 'unassigned') as team from holding_teams order by holding_id")?.rows()
@@ -83,33 +76,49 @@ pub fn teams_of(config: &Config, at: Time, questions: &[TeamQuestion]) -> Result
 
 /// The budgets that apply in a month, which need not have a ledger yet.
 pub fn budgets_in(config: &Config, month: Month) -> Result<Vec<Budget>> {
-    #[derive(Deserialize)]
-    struct Applicable {
-        team: Option<String>,
-        project: Option<String>,
-        budget: Money,
-        levels: Vec<i64>,
-    }
     if config.budgets().is_empty() {
         return Ok(Vec::new());
     }
-    let budgets: Vec<Applicable> = with_settings(config, month.start(), |models, build| {
-        build.set(
-            "months",
-            Table::of_rows(&models.schema("months")?, &[json!({ "billing_period": month.to_string() })])?,
-        )?;
-        build
-            .query("select team, project, budget::varchar as budget, levels from applicable_budgets order by name")?
-            .rows()
-    })?;
-    let of_month = |Applicable { team, project, budget, levels }| Budget {
-        team,
-        project,
-        month: Some(month),
-        amount: budget,
-        levels,
-    };
-    Ok(budgets.into_iter().map(of_month).collect())
+    with_settings(config, month.start(), |models, build| {
+        let months = [json!({ "billing_period": month.to_string() })];
+        build.set("months", Table::of_rows(&models.schema("months")?, &months)?)?;
+        build.query(built_in("gate/budgets")?)?.rows()
+    })
+}
+
+/// What a set of tags or labels gives, in lower case: its `project`, its `owner`, or one of the settings' dimensions.
+#[derive(Deserialize)]
+pub struct Attribute {
+    pub name: String,
+    pub value: String,
+}
+
+/// Those that any of the sets has, as the ledger would read them.
+pub fn attributes_of(config: &Config, at: Time, sets: &[TagSet]) -> Result<Vec<Attribute>> {
+    with_settings(config, at, |models, build| {
+        build.set("tag_sets", tag_rows(models, sets)?)?;
+        build.query(built_in("teams/attributes")?)?.rows()
+    })
+}
+
+fn tag_rows<'a>(models: &Models, sets: impl IntoIterator<Item = &'a TagSet>) -> Result<Table> {
+    let sets: BTreeMap<_, _> = sets.into_iter().map(|set| (set.id(), set)).collect();
+    let tags =
+        sets.iter().flat_map(|(id, set)| set.pairs().iter().map(move |(key, value)| (id, without_prefix(key), value)));
+    let tags: Vec<_> = tags
+        .map(|(id, key, value)| json!({ "tag_set_id": id, "key": key, "match_key": match_key(key), "value": value }))
+        .collect();
+    Table::of_rows(&models.schema("bill_tags")?, &tags)
+}
+
+/// Has the reader work out the days of the budgets with an owner or a dimension from today's settings, since a budget may be
+/// newer than the last run.
+pub fn refresh_narrow_budgets(config: &Config, at: Time, reader: &Reader<'_>) -> Result<()> {
+    let models = Models::built_in()?;
+    let mut scopes = Rows::new(models.schema("narrow_scopes")?);
+    Settings { config, currency: "", span: None, priced_until: at, now: at }.fill("narrow_scopes", &mut scopes)?;
+    reader.set("narrow_scopes", scopes.finish()?.into())?;
+    reader.compute_when_read(models.named("narrow_budget_days")?)
 }
 
 /// GPUs that are running on one machine, as a row of `resource_days` would have them.

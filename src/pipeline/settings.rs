@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Result, bail};
 
+use super::finance;
 use super::ownership::{self, like};
 use crate::catalog;
 use crate::config::{Config, RateCard, account_id};
@@ -58,18 +59,18 @@ impl Settings<'_> {
             "rule_conditions" => ownership::conditions(config, rows),
             "rule_tags" => ownership::tags(config, rows),
             "rule_teams" => ownership::teams(config, rows),
-            "budget_settings" => config.budgets().iter().try_for_each(|budget| {
-                let (month, levels) = (budget.month.map(|month| month.to_string()), Cell::Ints(&budget.levels));
-                rows.push(row![
-                    &budget.name(),
-                    &budget.team,
-                    &budget.project,
-                    &month,
-                    budget.amount,
-                    levels,
-                    self.currency
-                ])
-            }),
+            "team_parents" => finance::team_parents(config, rows),
+            "dimension_keys" => finance::dimension_keys(config, rows),
+            "project_sources" => finance::project_sources(config, rows),
+            "pooled_months" => {
+                let months = self.span.iter().map(|span| span.start.month());
+                months
+                    .filter(|month| config.chargeback.pools(*month))
+                    .try_for_each(|month| rows.push(row![&month.to_string()]))
+            }
+            "budget_settings" => finance::budgets(config, self.currency, rows),
+            "narrow_scopes" => finance::narrow_scopes(config, rows),
+            "rate_settings" => finance::rate_settings(config, rows),
             "checkpoint_settings" => config
                 .economics
                 .checkpoint_minutes

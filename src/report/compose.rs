@@ -15,7 +15,8 @@ struct Composer<'a> {
 
 pub fn compose(scope: &Scope<'_>, figures: &Figures) -> Document {
     let composer = Composer { scope, figures };
-    let who = scope.teams.as_ref().map_or("the company".to_owned(), |teams| one_line(&teams.join(", ")));
+    let teams = scope.team.clone().or_else(|| Some(scope.teams.as_ref()?.join(", ")));
+    let who = teams.map_or("the company".to_owned(), |teams| one_line(&teams));
     let mut document = Document {
         title: format!("GPU spend of {who}"),
         subtitle: format!("{} ({}), in UTC", scope.period.in_words(), scope.period),
@@ -79,8 +80,9 @@ impl Composer<'_> {
         let busy =
             if whole.busy_share.is_some() { "of measured GPU time was busy" } else { "no GPU time was measured" };
         let target = self.scope.config.busy_target(self.scope.team.as_deref());
-        let sharing =
-            (*shared != Money::ZERO).then(|| format!("; {} after shared costs", self.money(whole.cost + *shared)));
+        let pooled = if self.scope.config.chargeback.pools(self.scope.last_month()) { " and pooled rates" } else { "" };
+        let sharing = (*shared != Money::ZERO)
+            .then(|| format!("; {} after shared costs{pooled}", self.money(whole.cost + *shared)));
         vec![
             Figure::new(
                 "GPU spend",
@@ -222,7 +224,7 @@ impl Composer<'_> {
 
     fn tables(&self) -> Vec<Section> {
         let (scope, figures) = (self.scope, self.figures);
-        let own = |table: &Table| if scope.team.is_some() { table.clone().without("team") } else { table.clone() };
+        let own = |table: &Table| if scope.has_one_team() { table.clone().without("team") } else { table.clone() };
         let by_state = |table: &Table| {
             table.clone().link(scope, "gpu_cost", "/ledger", &[("state", "gpu")]).link(
                 scope,

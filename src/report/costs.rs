@@ -1,44 +1,20 @@
 //! The ledger's cost over some months in any grouping, and what changed it between two periods.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
+use serde::Deserialize;
 
 use super::billing_status::{BillingStatus, no_bill};
-use crate::config::Invalid;
+use crate::config::{Config, GROUPINGS, Invalid};
 use crate::engine::{Parameters, QueryResult, Reader};
 use crate::models::built_in;
+use crate::text::{nearest, quoted};
 use crate::values::money::Money;
 use crate::values::time::Month;
 
-/// Each is a column of `queries/app/costs/lines.sql`.
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-#[value(rename_all = "snake_case")]
-pub enum Dimension {
-    Month,
-    Week,
-    Day,
-    Team,
-    Project,
-    Owner,
-    Workload,
-    GpuModel,
-    Provider,
-    Account,
-    Pricing,
-    State,
-}
-
-impl Dimension {
-    fn is_time(self) -> bool {
-        matches!(self, Self::Month | Self::Week | Self::Day)
-    }
-
-    fn column(self) -> String {
-        self.to_possible_value().map(|value| format!("\"{}\"", value.get_name())).unwrap_or_default()
-    }
-}
+const TIMES: [&str; 3] = ["month", "week", "day"];
 
 /// Both ends are included.
 #[derive(Clone, Copy)]
@@ -67,17 +43,21 @@ impl fmt::Display for Months {
 }
 
 pub struct Costs {
-    pub by: Vec<Dimension>,
+    /// Columns of `queries/app/costs/lines.sql`, or the settings' dimensions.
+    pub by: Vec<String>,
     pub months: Months,
     /// The months to compare with.
     pub earlier: Option<Months>,
     /// Those of `queries/app/costs/lines.sql`.
     pub filters: Parameters,
+    /// Dimensions of the settings, each with the only value that is wanted.
+    pub dimension_filters: Vec<(String, String)>,
 }
 
 impl Costs {
     /// A row for each group: its keys, and then the columns of `totals.sql` or `changes.sql`.
-    pub fn rows(&self, reader: &Reader<'_>, billing: &BillingStatus) -> Result<QueryResult> {
+    pub fn rows(&self, config: &Config, reader: &Reader<'_>, billing: &BillingStatus) -> Result<QueryResult> {
+        self.validate_names(config, reader)?;
         self.validate(billing)?;
         let earlier = self.earlier.unwrap_or(self.months);
         let ends = [
@@ -87,7 +67,8 @@ impl Costs {
             ("earlier_to", earlier.to),
         ];
         let ends = ends.map(|(name, month)| (name.to_owned(), month.to_string().into()));
-        reader.define("cost_lines", built_in("costs/lines")?, self.filters.iter().cloned().chain(ends).collect())?;
+        reader.define("chosen_lines", built_in("costs/lines")?, self.filters.iter().cloned().chain(ends).collect())?;
+        self.add_dimensions(reader)?;
         reader.set("grouped_lines", reader.query(&self.grouping(), Vec::new())?.collect_at_most(usize::MAX)?.into())?;
         warn_of_unknown_hours(reader, &billing.currency)?;
 
@@ -97,7 +78,7 @@ impl Costs {
         };
         reader.define("figures", built_in(figures)?, Vec::new())?;
         let keys = self.keys(str::to_owned);
-        let times = self.by.iter().filter(|dimension| dimension.is_time()).map(|dimension| dimension.column());
+        let times = self.by.iter().filter(|name| TIMES.contains(&name.as_str())).map(|name| column(name));
         let order = times.chain([largest.to_owned(), keys.clone()]).collect::<Vec<_>>().join(", ");
         let sql = format!(
             "select {keys}, f.* except (group_id)
@@ -107,8 +88,65 @@ impl Costs {
         reader.query(&sql, Vec::new())
     }
 
+    /// The settings' dimensions that are grouped by or filtered on.
+    fn dimensions(&self) -> BTreeSet<&String> {
+        let grouped = self.by.iter().filter(|name| !GROUPINGS.contains(&name.as_str()));
+        grouped.chain(self.dimension_filters.iter().map(|(name, _)| name)).collect()
+    }
+
+    /// Defines `cost_lines`, which has a column for each of those.
+    fn add_dimensions(&self, reader: &Reader<'_>) -> Result<()> {
+        let (mut columns, mut joins, mut conditions) = (vec!["l.*".to_owned()], Vec::new(), vec!["true".to_owned()]);
+        let mut parameters = Parameters::new();
+        for (at, name) in self.dimensions().into_iter().enumerate() {
+            columns.push(format!("d{at}.value as {}", column(name)));
+            joins.push(format!(
+                "left join dimensions d{at} on d{at}.billing_period = l.month and d{at}.dimension_set_id = l.dimension_set_id \
+                 and d{at}.dimension = $name{at}"
+            ));
+            parameters.push((format!("name{at}"), name.as_str().into()));
+            for (number, (_, value)) in self.dimension_filters.iter().enumerate().filter(|(_, (own, _))| own == name) {
+                conditions.push(format!("lower(d{at}.value) = lower($value{number})"));
+                parameters.push((format!("value{number}"), value.as_str().into()));
+            }
+        }
+        let sql = format!(
+            "select {} from chosen_lines l {} where {}",
+            columns.join(", "),
+            joins.join(" "),
+            conditions.join(" and ")
+        );
+        reader.define("cost_lines", &sql, parameters)
+    }
+
+    fn validate_names(&self, config: &Config, reader: &Reader<'_>) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Stored {
+            dimension: String,
+        }
+        if self.dimensions().is_empty() {
+            return Ok(());
+        }
+        let stored: Vec<Stored> = reader.query("select distinct dimension from dimensions", Vec::new())?.rows()?;
+        let stored: Vec<&String> = stored.iter().map(|row| &row.dimension).collect();
+        for name in self.dimensions().into_iter().filter(|name| !stored.contains(name)) {
+            let known = || GROUPINGS.into_iter().chain(config.dimensions.keys().map(String::as_str));
+            let hint = nearest(name, known()).map(|meant| format!("did you mean {meant}? ")).unwrap_or_default();
+            ensure!(
+                config.dimensions.contains_key(name),
+                Invalid(format!(
+                    "there is no dimension {}; {hint}--by takes {}, and [dimensions] in the settings adds more",
+                    quoted(name),
+                    known().collect::<Vec<_>>().join(", ")
+                ))
+            );
+            tracing::warn!("no row of the ledger has a {name}; if that dimension is new, `gpuledger run` fills it in");
+        }
+        Ok(())
+    }
+
     fn keys(&self, each: impl Fn(&str) -> String) -> String {
-        self.by.iter().map(|dimension| each(&dimension.column())).collect::<Vec<_>>().join(", ")
+        self.by.iter().map(|name| each(&column(name))).collect::<Vec<_>>().join(", ")
     }
 
     /// Values that differ only in letter case get one `group_id`, and one spelling in all rows.
@@ -136,7 +174,7 @@ impl Costs {
         ensure!(months.each().any(|month| billed.contains(&month)), no_bill(months));
         if let Some(earlier) = self.earlier {
             ensure!(
-                !self.by.iter().any(|dimension| dimension.is_time()),
+                !self.by.iter().any(|name| TIMES.contains(&name.as_str())),
                 Invalid("--compare cannot group by month, week or day; leave those out of --by".to_owned())
             );
             ensure!(
@@ -158,8 +196,13 @@ impl Costs {
     }
 }
 
+/// Every name is a plain word, which `validate_names` has found in a list.
+fn column(name: &str) -> String {
+    format!("\"{name}\"")
+}
+
 fn warn_of_unknown_hours(reader: &Reader<'_>, currency: &str) -> Result<()> {
-    #[derive(serde::Deserialize)]
+    #[derive(Deserialize)]
     struct Unknown {
         cost: Option<Money>,
     }

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::table::{Table, quantity};
+use super::table::Table;
+use crate::text::quantity;
 
 /// A state that GPU spend can be in. Each has one colour everywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -90,7 +90,7 @@ impl Figures {
         Ok(Self {
             change: if is_comparable { scope.rows("report/change")?.pop() } else { None },
             shared: (after_sharing - whole.cost).to_cents(),
-            teams: scope.team.is_none().then(|| table("teams", MOST_TEAMS)).transpose()?,
+            teams: (!scope.has_one_team()).then(|| table("teams", MOST_TEAMS)).transpose()?,
             projects: scope.by_tag("project", 0, MOST_ROWS)?,
             workloads: scope.by_tag("workload", 0, MOST_ROWS)?,
             budgets: table("budgets", MOST_ROWS)?,

@@ -39,7 +39,13 @@ pub fn runs(scope: &Scope<'_>, table: Table) -> Table {
 }
 
 pub fn budgets(scope: &Scope<'_>, table: Table) -> Table {
-    table.link(scope, "spent", "/ledger", &[("state", "gpu")])
+    let has_hours = table.values.iter().any(|row| !row["budget_gpu_hours"].is_null());
+    let unused = ["budget_gpu_hours", "spent_gpu_hours", "forecast_gpu_hours"].into_iter().filter(|_| !has_hours);
+    let mut table = unused.fold(table, Table::without).link(scope, "spent", "/ledger", &[("state", "gpu")]);
+    for (cells, _) in table.rows.iter_mut().zip(&table.values).filter(|(_, values)| values["_period"].is_null()) {
+        cells.iter_mut().for_each(|cell| cell.href = None);
+    }
+    table
 }
 
 pub fn advice(scope: &Scope<'_>, table: Table) -> Table {

@@ -20,5 +20,5 @@ pub use compose::compose;
 pub use figures::Figures;
 pub use focus::write_focus;
 pub use period::Period;
-pub use scope::{Scope, TeamName, known_teams};
+pub use scope::{Scope, TeamName, known_team, known_teams};
 pub use send::{SendResult, send};

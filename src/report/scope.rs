@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 
 use super::table::{Table, page_of};
 use super::{BillingStatus, Period};
-use crate::config::Config;
+use crate::config::{Config, Invalid, team_key};
 use crate::engine::{Parameters, Reader, moment};
 use crate::models::built_in;
+use crate::text::nearest;
 use crate::values::time::{DAY, Month, Time};
 
 /// The tables that queries can read as `dated_…`, and how each gets the `day` that `report/dated.sql` needs.
@@ -24,7 +25,7 @@ pub struct Scope<'a> {
     pub period: Period,
     /// `None` for the company.
     pub teams: Option<Vec<String>>,
-    /// Set if that is just one.
+    /// Set if that is just one, with any teams under it.
     pub team: Option<String>,
     /// The payers whose bills must cover a day for it to count as complete.
     payers: Vec<String>,
@@ -44,7 +45,7 @@ impl<'a> Scope<'a> {
         struct Payer {
             payer_id: String,
         }
-        let team = teams.as_ref().filter(|teams| teams.len() == 1).and_then(|teams| teams.first().cloned());
+        let team = teams.as_ref().and_then(|teams| config.head_of(teams)).cloned();
         let mut scope =
             Self { config, billing, period, reader: reader.for_teams(teams.clone())?, teams, team, payers: Vec::new() };
         scope.payers = scope.rows::<Payer>("report/payers")?.into_iter().map(|payer| payer.payer_id).collect();
@@ -55,6 +56,11 @@ impl<'a> Scope<'a> {
         }
         scope.reader.define_when_read("period_costs", built_in("report/period_costs")?, Vec::new());
         Ok(scope)
+    }
+
+    /// Then no table needs to name the team.
+    pub fn has_one_team(&self) -> bool {
+        self.teams.as_ref().is_some_and(|teams| teams.len() == 1)
     }
 
     pub fn has_day(&self, day: Time) -> bool {
@@ -164,5 +170,16 @@ pub struct TeamName {
 /// The teams in the ledger and in the settings.
 pub fn known_teams(config: &Config, reader: &Reader<'_>) -> Result<BTreeSet<String>> {
     let billed = reader.rows::<TeamName>("pages/teams")?.into_iter().map(|named| named.team);
-    Ok(billed.chain(config.teams.keys().map(|name| name.trim().to_owned())).collect())
+    let named = config.teams.keys().flat_map(|name| [config.ancestors(name), vec![name.trim().to_owned()]]).flatten();
+    Ok(billed.chain(named).collect())
+}
+
+/// The ledger's name for a team that somebody has typed. A mistyped one must not pass for a team without cost.
+pub fn known_team(config: &Config, reader: &Reader<'_>, given: &str) -> Result<String> {
+    let (team, known) = (config.team_named(given), known_teams(config, reader)?);
+    let hint = nearest(given, known.iter().map(String::as_str)).map(|meant| format!("did you mean {meant}?"));
+    let refusal = || {
+        Invalid(format!("there is no team {given:?}; {}", hint.as_deref().unwrap_or("leave out the team to see all")))
+    };
+    known.iter().find(|name| team_key(name) == team_key(&team)).cloned().ok_or_else(|| refusal().into())
 }

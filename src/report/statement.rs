@@ -179,7 +179,7 @@ pub fn part_of(line: &StatementLine) -> &'static str {
 }
 
 fn is_amortized(line: &str) -> bool {
-    matches!(line, "gpu" | "other" | "shared" | AMORTIZED_ROUNDING)
+    matches!(line, "gpu" | "other" | "shared" | "pooled_rate" | AMORTIZED_ROUNDING)
 }
 
 impl Statement {
@@ -195,9 +195,10 @@ impl Statement {
         own.map(|line| line.amount).sum()
     }
 
-    pub fn as_csv(&self) -> Result<Vec<u8>> {
+    /// Where teams have parents, a last column names each one's department.
+    pub fn as_csv(&self, config: &Config) -> Result<Vec<u8>> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record([
+        let header = [
             "billing_period",
             "team",
             "cost_centre",
@@ -208,10 +209,12 @@ impl Statement {
             "amount",
             "currency",
             "status",
-        ])?;
+        ];
+        writer.write_record(header.into_iter().chain(config.has_departments().then_some("department")))?;
         for whole @ StatementLine { team, cost_centre, usage_period, line, detail, amount } in &self.lines {
             let text = |text: Option<&String>| escape_formula(text.cloned().unwrap_or_default());
-            writer.write_record([
+            let department = config.has_departments().then(|| escape_formula(config.department_of(team)));
+            let cells = [
                 self.month.to_string(),
                 text(Some(team)),
                 text(cost_centre.as_ref()),
@@ -222,7 +225,8 @@ impl Statement {
                 amount.figure().replace(',', ""),
                 text(Some(&self.currency)),
                 self.status.to_owned(),
-            ])?;
+            ];
+            writer.write_record(cells.into_iter().chain(department))?;
         }
         Ok(writer.into_inner()?)
     }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::engine::QueryResult;
 use crate::models::built_in;
-use crate::text::{escape_formula, one_line, percent, with_thousands};
+use crate::text::{escape_formula, one_line, percent, quantity, with_thousands};
 use crate::values::money::Money;
 
 #[derive(Clone, Default, Serialize)]
@@ -160,13 +160,6 @@ fn money(amount: f64, currency: &str) -> String {
         "USD" if amount > 0.0 => format!("${amount:.6}"),
         _ => format!("{amount:.6} {currency}"),
     }
-}
-
-pub fn quantity(number: f64) -> String {
-    if number.abs() < 100.0 {
-        return crate::text::decimal(number);
-    }
-    format!("{}{}", if number < 0.0 { "-" } else { "" }, with_thousands(&format!("{:.0}", number.abs())))
 }
 
 fn duration(seconds: f64) -> String {

@@ -19,14 +19,24 @@ pub fn overspend(config: &Config, budgets: &[Budget], currency: &str, as_of: Tim
     }
     let row = |budget: &Budget| {
         let level = budget.levels.last().context("a budget has no levels")?;
-        let spent = budget.amount.to_f64().max(1.0) * (f64::from(u32::try_from(*level.max(&100))?) + 20.0) / 100.0;
+        let share = (f64::from(u32::try_from(*level.max(&100))?) + 20.0) / 100.0;
+        let spent = budget.amount.map_or(0.0, |amount| amount.to_f64().max(1.0) * share);
         anyhow::Ok(json!({
             "name": budget.name(),
+            "holder": budget.holder(),
             "team": budget.team,
             "project": budget.project,
+            "owner": budget.owner,
+            "dimension": budget.dimension,
+            "dimension_value": budget.dimension_value,
             "billing_period": as_of.month().to_string(),
-            "budget": budget.amount.to_string(),
+            "period": budget.period(),
+            "starts_at": budget.starts_at.map(|time| time.to_string()),
+            "ends_at": budget.ends_at.map(|time| time.to_string()),
+            "budget": budget.amount.map(|amount| amount.to_string()),
             "spent": format!("{spent:.2}"),
+            "budget_gpu_hours": budget.gpu_hours,
+            "spent_gpu_hours": budget.gpu_hours.map(|hours| hours.max(1.0) * share),
             "level": level,
             "levels": budget.levels,
             "currency": currency,

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Rule;
 use crate::engine::{Parameters, Reader, Table, TimedOut, moment};
 use crate::state::Alert;
-use crate::text::{one_line, shell_word};
+use crate::text::{one_line, quantity, shell_word};
 use crate::values::money::Money;
 use crate::values::time::Time;
 
@@ -146,6 +146,7 @@ impl Rule {
         templates.add_filter("day", |time: &str| time.split('T').next().unwrap_or_default().to_owned());
         // Rounded down, so that a share just under its target does not read as the target.
         templates.add_filter("percent", |share: f64| format!("{}%", (share * 100.0 + 1e-9).floor()));
+        templates.add_filter("number", quantity);
         templates.add_filter("money", move |amount: Option<f64>| {
             amount.and_then(Money::from_f64).map_or("an unknown amount".to_owned(), |amount| amount.display(&currency))
         });

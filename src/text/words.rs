@@ -34,3 +34,11 @@ pub fn with_thousands(digits: &str) -> String {
     }
     grouped
 }
+
+/// `0.43`, `16`, `1,200`.
+pub fn quantity(number: f64) -> String {
+    if number.abs() < 100.0 {
+        return decimal(number);
+    }
+    format!("{}{}", if number < 0.0 { "-" } else { "" }, with_thousands(&format!("{:.0}", number.abs())))
+}

@@ -49,7 +49,7 @@ fn unknown(message: &str) -> anyhow::Error {
 
 impl RequestContext {
     pub fn identify(&self, state: &State) -> Result<Identity> {
-        Ok(self.as_presented(state)?.under_listed_name(&self.app.config))
+        Ok(self.as_presented(state)?.resolved(&self.app.config))
     }
 
     fn as_presented(&self, state: &State) -> Result<Identity> {

@@ -1,5 +1,5 @@
 -- One row is a budget in a month that had begun.
 
-select billing_period, name, team, project, budget, levels, currency
+select * except (spent, spent_gpu_hours, level, waiting_cost, waiting_gpu_hours)
 from published_budgets
-where to_unixtime(to_timestamp(billing_period || '-01')) < to_unixtime($until)
+where month_start(billing_period) < to_unixtime($until)

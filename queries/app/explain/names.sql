@@ -7,6 +7,8 @@ from (
     select team, billing_period from ledger where $kind = 'team'
     union all
     select team, billing_period from team_costs where $kind = 'team'
+    union all
+    select t.ancestor, c.billing_period from team_tree t join team_costs c on c.team = t.team where $kind = 'team'
 )
 where name is not null
 group by name

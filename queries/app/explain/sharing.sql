@@ -1,4 +1,4 @@
--- One row is the team's direct cost, or its part of a shared cost. There are none if nothing is shared.
+-- One row is the team's direct cost, its part of a shared cost, or what pooled rates add. There are none if all is direct.
 
 with costs as (
     select * from team_costs where billing_period like $month
@@ -6,6 +6,6 @@ with costs as (
 
 select allocation, shared_pool, sum(cost) as cost
 from costs
-where team = $name and exists (select 1 from costs where allocation = 'shared')
+where (team = $name or team in (select team from team_tree where ancestor = $name)) and exists (select 1 from costs where allocation <> 'direct')
 group by 1, 2
 order by 1, 2

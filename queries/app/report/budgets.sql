@@ -1,10 +1,14 @@
 -- One row is a budget of the period's last month: the company's first, then the most used.
+-- Only a monthly budget of teams and projects has rows of one month behind it, and so a link.
 
 select
-    b.name as budget_of, b.budget, b.spent, b.spent::double / nullif(b.budget::double, 0) as used_share, f.forecast,
-    f.exceeded_on as over_budget_on_day,
-    coalesce(b.team, '') as _team, coalesce(b.project, '') as _project, b.billing_period as _period
+    b.name as budget_of, b.budget, b.spent, b.budget_gpu_hours,
+    case when b.budget is null then b.spent_gpu_hours end as spent_gpu_hours,
+    coalesce(b.spent::double / nullif(b.budget::double, 0), b.spent_gpu_hours / nullif(b.budget_gpu_hours, 0)) as used_share,
+    f.forecast, f.forecast_gpu_hours, f.exceeded_on as over_budget_on_day,
+    coalesce(b.team, '') as _team, coalesce(b.project, '') as _project,
+    case when b.starts_at is null and b.owner is null and b.dimension is null then b.billing_period end as _period
 from budgets b
 left join forecasts f on f.name = b.name and f.billing_period = b.billing_period
 where b.billing_period = $last_month
-order by b.team is not null or b.project is not null, used_share desc nulls last, b.name
+order by coalesce(b.holder, b.name) <> 'the company', used_share desc nulls last, b.name

@@ -1,33 +1,84 @@
--- One row is a row of the ledger, of $month or of all, under the names of FOCUS 1.2. What FOCUS has no column for begins with x_.
+-- One row is a row of the ledger, of $month or of all, as FOCUS 1.2. What FOCUS has no column for begins with x_.
+--
+-- The ledger keeps no quantities but GPU-hours, so any other usage or purchase counts as one unit. Where the bill gave no list
+-- price, the row's own cost stands in.
+
+with classified as (
+    select
+        l.*,
+        t.tags,
+        charge_category(line_type, state <> 'non_gpu') as category,
+        state in ('busy', 'idle', 'unmeasured') as is_gpu_time,
+        case l.provider when 'aws' then 'AWS' when 'azure' then 'Microsoft' when 'google' then 'Google Cloud' when 'oracle' then 'Oracle'
+            when 'nebius' then 'Nebius' else coalesce(l.provider, l.payer_id) end as provider_name
+    from ledger l
+    left join exported_tags t on t.billing_period = l.billing_period and t.tag_set_id = coalesce(l.tag_set_id, 0)
+        and t.label_set_id = coalesce(l.label_set_id, 0)
+    where $month = '' or l.billing_period = $month
+),
+
+priced as (
+    select *,
+        case when category = 'Usage' then cost else billed_cost end as own_cost,
+        case when is_gpu_time and gpu_hours is not null then gpu_hours::decimal(28, 12) when category in ('Usage', 'Purchase') then 1::decimal(28, 12) end
+            as quantity,
+        case when is_gpu_time and gpu_hours is not null then 'GPU-Hours' when category in ('Usage', 'Purchase') then 'Units' end as unit,
+        case when commitment_id is null or category <> 'Usage' then null when state = 'unused_commitment' then 'Unused' else 'Used' end as status
+    from classified
+)
 
 select
     payer_id as "BillingAccountId",
+    payer_id as "BillingAccountName",
+    'Billing Account' as "BillingAccountType",
     account_id as "SubAccountId",
+    account_id as "SubAccountName",
+    case when account_id is not null then 'Account' end as "SubAccountType",
     currency as "BillingCurrency",
     arrow_cast(to_timestamp(billing_period || '-01'), 'Timestamp(Microsecond, Some("UTC"))') as "BillingPeriodStart",
     arrow_cast(to_timestamp(billing_period || '-01') + interval '1 month', 'Timestamp(Microsecond, Some("UTC"))') as "BillingPeriodEnd",
     period_start as "ChargePeriodStart",
     period_end as "ChargePeriodEnd",
-    charge_category(line_type, state <> 'non_gpu') as "ChargeCategory",
+    category as "ChargeCategory",
+    null::varchar as "ChargeClass",
+    concat_ws(' ', gpu_model, coalesce(usage_type, instance_type, line_type, service, state)) as "ChargeDescription",
+    case when category = 'Usage' then 'Usage-Based' when line_type ilike '%Recurring%' then 'Recurring' else 'One-Time' end as "ChargeFrequency",
+    provider_name as "ProviderName",
+    provider_name as "PublisherName",
+    provider_name as "InvoiceIssuerName",
     invoice_id as "InvoiceId",
     billed_cost as "BilledCost",
     cost as "EffectiveCost",
-    list_cost as "ListCost",
-    service as "ServiceName",
+    coalesce(list_cost, own_cost) as "ListCost",
+    coalesce(list_cost, own_cost) as "ContractedCost",
+    coalesce(service, provider_name) as "ServiceName",
+    service_category(service, is_gpu) as "ServiceCategory",
+    case service_category(service, is_gpu) when 'Compute' then 'Virtual Machines' when 'Other' then 'Other (Other)'
+        else concat('Other (', service_category(service, is_gpu), ')') end as "ServiceSubcategory",
     region as "RegionId",
+    region as "RegionName",
     resource_id as "ResourceId",
+    null::varchar as "ResourceName",
+    case when resource_id is not null then coalesce(instance_type, 'Other') end as "ResourceType",
     usage_type as "SkuMeter",
     case
         when pricing = 'on_demand' then 'Standard'
         when pricing = 'spot' then 'Dynamic'
         when pricing in ('reserved', 'savings_plan', 'capacity_block') then 'Committed'
         when pricing is not null then 'Other'
+        when category in ('Usage', 'Purchase') then 'Standard'
     end as "PricingCategory",
+    quantity as "PricingQuantity",
+    unit as "PricingUnit",
     commitment_id as "CommitmentDiscountId",
-    case when commitment_id is null then null when state = 'unused_commitment' then 'Unused' when cost <> 0 then 'Used' end
-        as "CommitmentDiscountStatus",
-    case when state in ('busy', 'idle', 'unmeasured') then gpu_hours end as "ConsumedQuantity",
-    case when state in ('busy', 'idle', 'unmeasured') then 'GPU-Hours' end as "ConsumedUnit",
+    null::varchar as "CommitmentDiscountName",
+    case when commitment_id is not null then commitment_type(commitment_id, pricing) end as "CommitmentDiscountType",
+    case when commitment_id is null then null when commitment_type(commitment_id, pricing) = 'Savings Plan' then 'Spend' else 'Usage' end
+        as "CommitmentDiscountCategory",
+    status as "CommitmentDiscountStatus",
+    case when is_gpu_time then gpu_hours end as "ConsumedQuantity",
+    case when is_gpu_time and gpu_hours is not null then 'GPU-Hours' end as "ConsumedUnit",
+    tags as "Tags",
     team as "x_Team",
     owner as "x_Owner",
     project as "x_Project",
@@ -39,6 +90,6 @@ select
     gpu_model as "x_GpuModel",
     line_type as "x_LineType",
     shared_pool as "x_SharedPool",
-    provisional as "x_Provisional"
-from ledger
-where $month = '' or billing_period = $month
+    provisional as "x_Provisional",
+    list_cost is not null as "x_HasListCost"
+from priced

@@ -1,7 +1,7 @@
 -- The runs that `gpuledger runs` was asked for.
 
 select * from run_economics
-where ($team = '' or team = $team)
+where ($team = '' or team = $team or team in (select team from team_tree where ancestor = $team))
     and ($project = '' or lower(project) = lower($project))
     and ($owner = '' or lower(owner) = lower($owner))
     and ($model = '' or lower(model) = lower($model))

@@ -26,6 +26,7 @@ select
     p.is_gpu,
     p.tag_set_id,
     p.label_set_id,
+    d.dimension_set_id,
     s.currency,
     r.currency as original_currency,
     r.rate as exchange_rate,
@@ -34,6 +35,7 @@ select
     array_agg(p.holding_id) as holding_ids
 from holdings p
 join holding_teams t on t.holding_id = p.holding_id
+left join (select distinct holding_id, dimension_set_id from holding_dimensions) d on d.holding_id = p.holding_id
 left join bills b on b.payer_id = p.payer_id
 left join exchange_rates r on r.payer_id = p.payer_id
 cross join settings s

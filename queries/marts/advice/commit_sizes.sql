@@ -34,18 +34,10 @@ targets as (
         c.ends_at,
         o.plan_type,
         o.most_discount,
-        coalesce(c.discount, a.commit_discount, o.published_discount, o.least_discount) as discount,
-        case
-            when c.discount is not null then 'bill'
-            when a.commit_discount is not null then 'settings'
-            when o.published_discount is not null then 'price_list'
-            else 'guess'
-        end as discount_source,
+        o.discount,
+        o.discount_source,
         -- The deeper the discount, the more use an amount covers. An unknown one must not take the plan past the target.
-        case when coalesce(c.discount, a.commit_discount, o.published_discount) is null
-            then (1 - o.most_discount) / (1 - o.least_discount)
-            else 1
-        end as safe_share
+        case when o.discount_source = 'guess' then (1 - o.most_discount) / (1 - o.discount) else 1 end as safe_share
     from advice_settings a
     cross join baselines b
     join plan_offers o on o.family = b.family

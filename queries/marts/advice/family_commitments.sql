@@ -1,8 +1,8 @@
 -- One row is an instance family's reservations and Savings Plans: the most use that they recently covered in an hour, at
--- what it would cost on demand, and the discount that a Savings Plan of the advised term has given.
+-- what it would cost on demand.
 
 with hours as (
-    select family, commitment_id, pricing, period_start, sum(list_cost)::double as list_cost, sum(cost)::double as cost,
+    select family, commitment_id, period_start, sum(list_cost)::double as list_cost,
         bool_and(coalesce(list_cost > 0, false)) as has_list_cost
     from advice_ledger
     where pricing in ('reserved', 'savings_plan')
@@ -10,7 +10,7 @@ with hours as (
 ),
 
 terms as (
-    select commitment_id, min(to_unixtime(starts_at)) as starts_at, max(to_unixtime(ends_at)) as ends_at from commitments group by commitment_id
+    select commitment_id, max(to_unixtime(ends_at)) as ends_at from commitments group by commitment_id
 ),
 
 each_one as (
@@ -20,17 +20,14 @@ each_one as (
         -- One whose end the bill does not give is taken to stay.
         coalesce(t.ends_at <= w.until + days(a.renewal_days), false) as is_ending,
         coalesce(t.ends_at <= w.until, false) as has_ended,
-        h.pricing = 'savings_plan' and round((t.ends_at - t.starts_at) / days(365.0)) = a.commit_years as is_like,
         max(case when h.period_start >= w.recent_from then h.list_cost * p.net_share end) as peak_use,
-        sum(h.list_cost * p.net_share) as use,
-        sum(h.cost) as cost,
         bool_and(h.has_list_cost) as has_list_cost
     from advice_settings a
     cross join advice_window w
     cross join net_prices p
     join hours h on h.family = p.family
     left join terms t on t.commitment_id = h.commitment_id
-    group by 1, 2, 3, 4, 5, h.commitment_id
+    group by 1, 2, 3, 4, h.commitment_id
 )
 
 select
@@ -38,7 +35,6 @@ select
     sum(case when not is_ending then peak_use end) as staying,
     sum(case when is_ending and not has_ended then peak_use end) as ending,
     min(case when is_ending and not has_ended then ends_at end) as ends_at,
-    1 - nullif(sum(case when is_like then cost end), 0) / nullif(sum(case when is_like then use end), 0) as discount,
     bool_and(has_list_cost) as has_list_cost
 from each_one
 group by family

@@ -28,7 +28,13 @@ weights as (
     where r.split in ('even', 'fixed')
     union all
     select r.rule_id, r.name, d.team, sum(case when r.split = 'cost' then d.cost else d.gpu_cost end)::double
-    from rules r cross join direct d
+    from rules r
+    cross join (
+        select team, cost, gpu_cost from direct
+        union all
+        -- At pooled rates, a team's share does not depend on which instance a commitment covered.
+        select team, pooled_cost - cost as cost, pooled_cost - cost as gpu_cost from pooled_costs where shared_pool is null and team <> 'unassigned'
+    ) d
     where r.split in ('cost', 'gpu_cost')
     group by 1, 2, 3
     union all

@@ -1,4 +1,4 @@
--- One row is an item that is GPU time on a cloud other than AWS, or the cores and memory that are billed beside it.
+-- One row is an item that is GPU time on a cloud other than AWS or in a unit of GPU time, or the cores and memory that are billed beside it.
 -- Azure bills a machine's hours. Google, Oracle and Nebius bill each GPU's, and may bill the rest of the machine apart.
 
 with usage as (
@@ -14,7 +14,7 @@ with usage as (
             when regexp_like(lower(coalesce(i.usage_unit, '')), '^1?\s*(gpus?\W*(per\W*)?)?(sec(ond)?s?|s)$') then hours(1)
         end as units_in_an_hour
     from focus_rows i
-    where i.is_usage and (i.provider is distinct from 'aws') and coalesce(lower(i.focus_commitment_status), '') <> 'unused'
+    where i.is_usage and ((i.provider is distinct from 'aws') or i.usage_unit ilike '%gpu%') and coalesce(lower(i.focus_commitment_status), '') <> 'unused'
 ),
 
 classified as (

@@ -63,7 +63,7 @@ impl GateBackend {
         let answer = match self {
             Self::Server(client) => client.answer(call)?,
             Self::Folder(folder) if folder.changes_something => {
-                folder.gate().answer(&Identity::of_account()?.under_listed_name(&folder.config), call)?
+                folder.gate().answer(&Identity::of_account()?.resolved(&folder.config), call)?
             }
             // In a container, an account often has no name.
             Self::Folder(folder) => folder.gate().answer(&Identity::visitor(), call)?,

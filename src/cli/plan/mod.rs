@@ -1,5 +1,6 @@
 //! `gpuledger plan`.
 
+mod commit;
 mod defaults;
 mod show;
 
@@ -20,6 +21,15 @@ use defaults::Defaults;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Replay a Savings Plan, a reservation or a Capacity Block over your own history, on top of what you own
+    Commit(commit::Arguments),
+    #[command(flatten)]
+    Calculation(Calculation),
+}
+
+/// These need no ledger, though they take defaults from one.
+#[derive(Subcommand)]
+pub enum Calculation {
     /// What GPUs cost once the time in which they do not work is counted
     #[command(allow_negative_numbers = true)]
     Effective(Effective),
@@ -128,16 +138,23 @@ pub struct Scaling {
 }
 
 pub fn main(global: &Global, command: &Command) -> Result<Exit> {
-    let (Command::Effective(Effective { common, .. })
-    | Command::Goodput(Goodput { common, .. })
-    | Command::Compare { common, .. }
-    | Command::Scaling(Scaling { common, .. })) = command;
+    match command {
+        Command::Commit(arguments) => commit::main(global, arguments),
+        Command::Calculation(calculation) => calculate(global, calculation),
+    }
+}
+
+fn calculate(global: &Global, command: &Calculation) -> Result<Exit> {
+    let (Calculation::Effective(Effective { common, .. })
+    | Calculation::Goodput(Goodput { common, .. })
+    | Calculation::Compare { common, .. }
+    | Calculation::Scaling(Scaling { common, .. })) = command;
     let mut defaults = Defaults::new(global, common.gpu_model.as_deref());
     let (mut figures, shown) = match command {
-        Command::Effective(arguments) => effective(arguments, &mut defaults),
-        Command::Goodput(arguments) => goodput(arguments, &mut defaults),
-        Command::Compare { file, .. } => offers(file, &mut defaults),
-        Command::Scaling(arguments) => sizes(arguments, &mut defaults),
+        Calculation::Effective(arguments) => effective(arguments, &mut defaults),
+        Calculation::Goodput(arguments) => goodput(arguments, &mut defaults),
+        Calculation::Compare { file, .. } => offers(file, &mut defaults),
+        Calculation::Scaling(arguments) => sizes(arguments, &mut defaults),
     }?;
     match common.format {
         Format::Table => {

@@ -143,6 +143,7 @@ impl Attempt {
             (&mut kept.account, other.account),
             (&mut kept.partition, other.partition),
             (&mut kept.nodes, other.nodes),
+            (&mut kept.labels, other.labels),
         ] {
             if field.is_empty() {
                 *field = fallback;

@@ -11,9 +11,10 @@ use crate::engine::Reader;
 use crate::models::built_in;
 use crate::report::document::{Document, Figure, Section};
 use crate::report::statement::{Statements, adjustments_in, part_of};
-use crate::report::table::{Table, quantity};
+use crate::report::table::Table;
 use crate::report::{Figures, Period, compose, links};
 use crate::text::counted;
+use crate::text::quantity;
 use crate::values::money::{self, Money};
 use crate::values::time::Time;
 
@@ -228,7 +229,7 @@ pub fn statement(page: &Page<'_>) -> Result<View> {
         figure("Invoiced", statement.total(&["amortized", "bridge"]), "amortized cost plus the bridge"),
         figure("Adjustments", adjustments_in(&statement.lines), "corrections to closed months, charged in addition"),
     ];
-    let lines = Section { csv: Some(statement.as_csv()?), ..lines };
+    let lines = Section { csv: Some(statement.as_csv(gate.config)?), ..lines };
     let subtitle = format!("{}: {}", Period::Month(month).in_words(), statement.status);
     Ok(View::of(Document {
         figures: if statement.lines.is_empty() { Vec::new() } else { figures },

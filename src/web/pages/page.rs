@@ -72,7 +72,9 @@ impl<'a> Page<'a> {
         let spelled = |name: &String| if teams.contains(name) { name.clone() } else { gate.config.team_named(name) };
         let chosen = query.get("team").map(spelled);
         chosen.iter().try_for_each(|team| who.ensure_may(Role::View, team))?;
-        let shown = chosen.map(|team| vec![team]).or_else(|| Some(who.teams.as_ref()?.iter().map(spelled).collect()));
+        let shown = chosen
+            .map(|team| gate.config.with_descendants(&team))
+            .or_else(|| Some(who.teams.as_ref()?.iter().map(spelled).collect()));
         Ok(Self { context, gate, who, scope: Scope::new(gate.config, &reader, billing, period, shown)?, teams, query })
     }
 

@@ -1,5 +1,6 @@
 //! What a Slurm accounting record means, whether it came as text or as JSON.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -61,8 +62,19 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
         gpus: field("alloctres").map(gpus).transpose()?,
         parts: parts(text("alloctres")),
         nodes: hostlist::expand(text("nodelist"))?.join(",").to_lowercase(),
+        labels: labels(text("wckey"), text("comment"))?,
         ..Attempt::new(SLURM, format!("{cluster}/{job_id}"), started_at, ended_at)
     }))
+}
+
+/// The job's wckey, and the pairs in its comment, such as `project=atlas`. Slurm marks a default wckey with `*`.
+fn labels(wckey: &str, comment: &str) -> Result<String> {
+    static PAIR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"([A-Za-z][\w.-]*)"?\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s,;|}]+))"#));
+    let pairs = PAIR.captures_iter(comment).map(|found| found.extract().1).map(|[key, value]| (key, value));
+    let wckey = ("wckey", wckey.trim_start_matches('*'));
+    let labels: BTreeMap<&str, &str> = pairs.chain([wckey]).filter(|(_, value)| !value.is_empty()).collect();
+    Ok(if labels.is_empty() { String::new() } else { serde_json::to_string(&labels)? })
 }
 
 /// `gres/gpu` is the total. The typed entries are the same GPUs, and count only where it is absent.

@@ -51,6 +51,8 @@ fn fields(job: &Value) -> BTreeMap<&'static str, String> {
         ("jobname", at("/name")),
         ("user", at("/user").or_else(|| at("/association/user"))),
         ("account", at("/account")),
+        ("wckey", at("/wckey/wckey")),
+        ("comment", at("/comment/job")),
         ("partition", at("/partition")),
         ("state", state(job).or_else(|| at("/state/current"))),
         ("exitcode", at("/exit_code/return_code")),

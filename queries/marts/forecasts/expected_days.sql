@@ -1,0 +1,53 @@
+-- One row is what a day that the bill has not finished is expected to add under a scope, in cost or in GPU-hours.
+--
+-- It is the scope's recent pace, and for a team or the company also what is known. Approvals and blocks count where they are more
+-- than those that the pace already holds. The days reach to the end of the year, or of the last budget.
+
+with horizon as (
+    select w.today,
+        greatest(day_number(date_trunc('year', to_timestamp_seconds(w.today * days(1))) + interval '1 year'), b.end_day) as end_day,
+        -- The last day of the blocks that are still running, where the bill gives their terms.
+        k.last_block_day
+    from forecast_window w
+    cross join (select day_number(max(ends_at)) as end_day from budgets) b
+    cross join (select (to_unixtime(max(ends_at)) - 1) / days(1) as last_block_day from commitments where kind = 'capacity_block') k
+),
+
+days as (
+    select today, last_block_day, unnest(generate_series(today, end_day - 1)) as day from horizon
+),
+
+parts as (
+    select p.team, p.project, p.narrowed_by, p.unit, d.day,
+        greatest(case when is_weekend(d.day) then p.weekend_day else p.weekday end - case when d.day = d.today then p.billed_today else 0 end, 0)
+            as usual,
+        greatest(p.usual_blocks, case when d.day <= d.last_block_day then p.last_blocks end)
+            - case when d.day = d.today then p.blocks_today else 0 end as usual_blocks
+    from days d
+    cross join forecast_paces p
+
+    union all by name
+
+    select k.team, '' as project, '' as narrowed_by, u.unit, d.day, k.kind,
+        case when u.unit = 'cost' then k.daily_cost else k.daily_gpu_hours end as known
+    from days d
+    join known_costs k on d.day >= k.first_day and d.day < k.end_day
+    cross join (values ('cost'), ('gpu_hours')) as u (unit)
+),
+
+sums as (
+    select team, project, narrowed_by, unit, day,
+        coalesce(sum(usual), 0) as usual,
+        coalesce(sum(usual_blocks), 0) as usual_blocks,
+        sum(case when kind = 'block' then known else 0 end) as blocks,
+        sum(case when kind = 'committed' then known else 0 end) as plans,
+        sum(case when kind = 'expiry' then known else 0 end) as expiry,
+        sum(case when kind = 'approved' then known else 0 end) as approved,
+        sum(case when kind = 'approved_lately' then known else 0 end) as approved_lately
+    from parts
+    group by 1, 2, 3, 4, 5
+)
+
+select team, project, narrowed_by, unit, day, approved, blocks + plans as committed,
+    greatest(usual + expiry, 0) + greatest(usual_blocks, blocks, 0) + greatest(approved - approved_lately, 0) as expected
+from sums

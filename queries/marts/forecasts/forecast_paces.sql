@@ -1,0 +1,25 @@
+-- One row is the recent pace of a budget's scope, in cost or in GPU-hours. Whatever waits for job records may be another team's,
+-- and is left out. The only GPU cost that is one-off is that of Capacity Blocks.
+
+with days as (
+    select w.*, d.team, d.project, coalesce(d.narrowed_by, '') as narrowed_by, u.unit, day_number(d.day) as day, d.is_one_off,
+        case when u.unit = 'cost' then (d.cost - d.waiting_cost)::double else d.gpu_hours - coalesce(d.waiting_gpu_hours, 0) end as amount
+    from forecast_window w
+    join budget_days d on day_number(d.day) between w.first_day and w.today
+    cross join (values ('cost'), ('gpu_hours')) as u (unit)
+)
+
+select
+    team, project, narrowed_by, unit,
+    sum(case when not is_one_off and day < today and not is_weekend(day) then amount else 0 end) / max(weekdays) as weekday,
+    sum(case when not is_one_off and day < today and is_weekend(day) then amount else 0 end) / max(weekend_days) as weekend_day,
+    -- Blocks are expected again at the pace that both halves of the history had, so that a single one is not.
+    least(
+        sum(case when is_one_off and day < middle_day then amount else 0 end) / max(middle_day - first_day),
+        sum(case when is_one_off and day >= middle_day and day < today then amount else 0 end) / max(today - middle_day)
+    ) as usual_blocks,
+    sum(case when is_one_off and day = today - 1 then amount else 0 end) as last_blocks,
+    sum(case when not is_one_off and day = today then amount else 0 end) as billed_today,
+    sum(case when is_one_off and day = today then amount else 0 end) as blocks_today
+from days
+group by 1, 2, 3, 4

@@ -1,0 +1,88 @@
+-- One row is where a team's cost is heading by the end of the month, the quarter or the year. A team includes those under it.
+--
+-- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and from next month on, taxes and fees
+-- come as in the cheaper of the last two months. The range rests on how much the team's last eight weeks differed.
+
+with periods as (
+    select today, first_day, ledger_from, horizon, day_number(starts_at) as period_first_day, day_number(ends_at) as end_day,
+        day_number(date_trunc('month', moment) + interval '1 month') as next_month_day, starts_at, ends_at
+    from (
+        select *, date_trunc('month', moment) as starts_at, date_trunc('month', moment) + interval '1 month' as ends_at, 'month' as horizon
+        from (select *, to_timestamp_seconds(today * days(1)) as moment from forecast_window)
+        union all
+        select *, date_trunc('quarter', moment) as starts_at, date_trunc('quarter', moment) + interval '3 months' as ends_at, 'quarter' as horizon
+        from (select *, to_timestamp_seconds(today * days(1)) as moment from forecast_window)
+        union all
+        select *, date_trunc('year', moment) as starts_at, date_trunc('year', moment) + interval '1 year' as ends_at, 'year' as horizon
+        from (select *, to_timestamp_seconds(today * days(1)) as moment from forecast_window)
+    )
+),
+
+costs as (
+    select case when by_team then coalesce(t.ancestor, d.team) else '' end as team, month_start(billing_period) / days(1) as month_day,
+        day_number(day) as day, is_gpu, is_one_off, sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
+    from daily_costs d
+    left join team_tree t on t.team = d.team
+    cross join (values (true), (false)) as scopes (by_team)
+    where by_team or coalesce(t.depth, 0) = 0
+    group by 1, 2, 3, 4, 5
+),
+
+-- `week` counts back from today, and `months_ago` from this month.
+facts as (
+    select c.team, p.horizon, p.starts_at, p.ends_at, p.end_day - p.today as days_left, p.end_day - p.next_month_day as later_days,
+        greatest(p.period_first_day, p.ledger_from) as counted_from, least((p.today - p.ledger_from) / 7, 8) as weeks,
+        case when c.day < p.today and (c.is_gpu or not c.is_one_off) then (p.today - 1 - c.day) / 7 end as week,
+        sum(c.cost) as cost,
+        sum(case when c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as spent,
+        sum(case when c.is_gpu and c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as gpu_spent,
+        sum(case when not c.is_gpu and not c.is_one_off and c.day >= p.first_day and c.day < p.today then c.cost / (p.today - p.first_day) else 0 end)
+            as other_pace,
+        sum(case when not c.is_gpu and not c.is_one_off and c.day = p.today then c.cost else 0 end) as other_today,
+        sum(case when not c.is_gpu and c.is_one_off and round((p.next_month_day - c.month_day) / 30.4) = 2 then c.cost else 0 end) as last_fees,
+        sum(case when not c.is_gpu and c.is_one_off and round((p.next_month_day - c.month_day) / 30.4) = 3 then c.cost else 0 end) as earlier_fees
+    from periods p
+    cross join costs c
+    group by 1, 2, 3, 4, 5, 6, 7, 8, 9
+),
+
+teams as (
+    select team, horizon, starts_at, ends_at, days_left, counted_from, weeks, sum(spent) as spent, sum(gpu_spent) as gpu_spent,
+        greatest(sum(other_pace) * days_left - sum(other_today), 0)
+            + greatest(least(sum(last_fees), sum(earlier_fees)), 0) * later_days / 30.4 as other_ahead,
+        sum(case when week < weeks then cost else 0 end) / weeks as mean_week,
+        sum(case when week < weeks then cost * cost else 0 end) / weeks as mean_square_week
+    from facts
+    group by team, horizon, starts_at, ends_at, days_left, later_days, counted_from, weeks
+),
+
+ahead as (
+    select d.team, p.horizon, sum(d.expected) as gpu_ahead, sum(d.committed) as committed, sum(d.approved) as approved
+    from periods p
+    join expected_days d on d.day < p.end_day and d.project = '' and d.narrowed_by = '' and d.unit = 'cost'
+    group by 1, 2
+),
+
+-- A week strays from the mean by its standard deviation, or by a quarter while there are too few weeks to tell. The weeks to come
+-- each stray by that, and all of them by the error of a pace that two weeks gave. 1.28 deviations hold four outcomes in five.
+ranged as (
+    select t.*, coalesce(a.gpu_ahead, 0) as gpu_ahead, coalesce(a.committed, 0) as committed, coalesce(a.approved, 0) as approved,
+        coalesce(a.gpu_ahead, 0) + t.other_ahead as all_ahead,
+        1.28 * greatest(sqrt(greatest(mean_square_week - mean_week * mean_week, 0) * weeks / nullif(weeks - 1, 0)),
+            case when weeks < 3 then abs(mean_week) / 4 end) * sqrt(days_left / 7.0 + power(days_left / 7.0, 2) / 2) as margin
+    from teams t
+    left join ahead a on a.team = t.team and a.horizon = t.horizon
+)
+
+select
+    nullif(team, '') as team, horizon, counted_from * days(1) as counted_from, to_unixtime(starts_at) as starts_at, to_unixtime(ends_at) as ends_at,
+    round(spent, 2) as spent,
+    round(spent + all_ahead, 2) as forecast,
+    round(spent + greatest(all_ahead - margin, least(committed, all_ahead)), 2) as low,
+    round(spent + all_ahead + margin, 2) as high,
+    round(gpu_spent, 2) as gpu_spent,
+    round(gpu_spent + gpu_ahead, 2) as gpu_forecast,
+    round(committed, 2) as committed,
+    round(approved, 2) as approved
+from ranged
+where spent <> 0 or all_ahead <> 0

@@ -1,0 +1,55 @@
+-- One row is the proposed purchase replayed hour by hour over the history, with demand at a share of what it was.
+-- What the company owns is used first. Then the purchase covers the families with the deepest discount first, as AWS does.
+
+with hours as (
+    select l.family, l.period_start, sum(coalesce(l.use, l.gpu_hours * r.gpu_price)) as use,
+        sum(case when l.is_open and l.is_covered_type then coalesce(l.use, l.gpu_hours * r.gpu_price) else 0 end) as open_use
+    from proposal_rates r
+    join proposal_ledger l on l.family = r.family
+    group by 1, 2
+),
+
+-- `needed` is the part of the purchase's hourly amount that would cover all that is left.
+needs as (
+    select s.demand_share, h.family, h.period_start, r.discount, r.net_share, r.hourly,
+        greatest(least(h.open_use * s.demand_share, h.use * s.demand_share - r.owned), 0) / r.net_share * (1 - r.discount) as needed
+    from (select value / 4.0::double as demand_share from (values (4), (3), (2), (1), (0)) as quarters (value)) s
+    cross join proposal_rates r
+    join hours h on h.family = r.family
+),
+
+covered as (
+    select *,
+        greatest(least(needed, hourly + needed - sum(needed) over (partition by demand_share, period_start order by discount desc, family)), 0) as used
+    from needs
+),
+
+-- The purchase costs the same whatever the demand, so its net price is that of today's.
+sums as (
+    select demand_share, max(hourly) as hourly, sum(used) as used, sum(used * net_share / (1 - discount)) as on_demand_cost,
+        sum(used * net_share) as net_used, max(net_share) as highest_net_share, min(discount) as least_discount
+    from covered
+    group by demand_share
+),
+
+rated as (
+    select s.demand_share, s.hourly, p.term_hours, least(p.history_days, w.history_days) as history_days,
+        s.hourly * coalesce(t.net_used / nullif(t.used, 0), t.highest_net_share) as hourly_cost,
+        coalesce(t.net_used / nullif(t.on_demand_cost, 0), 1 - t.least_discount) as break_even_utilization,
+        s.used / s.hourly / (least(p.history_days, w.history_days) * 24) as utilization,
+        s.on_demand_cost / (least(p.history_days, w.history_days) * 24) as hourly_value
+    from proposal p
+    cross join advice_window w
+    cross join (select * from sums where demand_share = 1) t
+    cross join sums s
+)
+
+select
+    demand_share, history_days, utilization, break_even_utilization,
+    round(hourly, 2) as hourly_commitment,
+    round(hourly_cost * term_hours, 2) as term_cost,
+    round((hourly_value - hourly_cost) * least(term_hours, 720), 2) as monthly_saving,
+    round((hourly_value - hourly_cost) * term_hours, 2) as term_saving,
+    -- After this many days of such use, it has paid for its whole term.
+    case when hourly_value >= hourly_cost then ceil(hourly_cost * term_hours / hourly_value / 24 - 1e-6) end as break_even_days
+from rated

@@ -1,0 +1,56 @@
+-- One row is what an item about named machines saved on a day: how much less they cost than on that weekday of its baseline.
+--
+-- Hours count at the baseline's price, so that a commitment which happens to cover them is no saving. For `idle`, only less idle
+-- time is one. Items that share a machine divide its saving by their promises. A machine that is simply gone saves nothing
+-- under the other levers, so their days end with its last.
+
+with costs as (
+    select i.item, i.first_day, day_number(d.day) as day, d.instance_type, sum(d.cost)::double as cost, sum(d.gpu_hours) as gpu_hours,
+        sum(d.busy_gpu_hours) as busy_gpu_hours
+    from logged_items i
+    join advised_machines m on m.item = i.item
+    join resource_days d on d.resource_id = m.resource_id and day_number(d.day) >= i.baseline_day and day_number(d.day) < i.end_day
+    group by 1, 2, 3, 4
+),
+
+prices as (
+    select item, instance_type, sum(cost) / nullif(sum(gpu_hours), 0) as price from costs where day < first_day group by 1, 2
+),
+
+billed as (
+    select c.item, c.day, sum(coalesce(c.gpu_hours * p.price, c.cost)) as cost,
+        sum(coalesce(c.gpu_hours * p.price, c.cost) * coalesce(1 - c.busy_gpu_hours / nullif(c.gpu_hours, 0), 1)) as not_busy
+    from costs c
+    left join prices p on p.item = c.item and p.instance_type = c.instance_type
+    group by 1, 2
+),
+
+days as (
+    select d.*, coalesce(b.cost, 0) as cost, coalesce(b.not_busy, 0) as not_busy
+    from (
+        select i.item, i.lever, i.first_day,
+            unnest(generate_series(s.first_day, case when i.lever <> 'idle' and s.last_day < i.end_day - 7 then s.last_day else i.end_day end - 1)) as day
+        from logged_items i
+        join (select item, min(day) as first_day, max(day) as last_day from billed group by item) s on s.item = i.item
+    ) d
+    left join billed b on b.item = d.item and b.day = d.day
+),
+
+baselines as (
+    select item, day % 7 as weekday, avg(cost) as cost, avg(not_busy) as not_busy from days where day < first_day group by 1, 2
+),
+
+shares as (
+    select i.item, i.daily_promise / sum(o.daily_promise) as share
+    from (select distinct a.item, b.item as other from advised_machines a join advised_machines b on b.resource_id = a.resource_id) pairs
+    join logged_items i on i.item = pairs.item
+    join logged_items o on o.item = pairs.other and (o.item = i.item or o.first_day < i.end_day and i.first_day < o.end_day)
+    group by i.item, i.daily_promise
+)
+
+select d.item, d.day,
+    s.share * case when d.lever = 'idle' then least(b.cost - d.cost, b.not_busy - d.not_busy) else b.cost - d.cost end as saving
+from days d
+join baselines b on b.item = d.item and b.weekday = d.day % 7
+join shares s on s.item = d.item
+where d.day >= d.first_day

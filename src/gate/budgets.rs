@@ -1,0 +1,193 @@
+//! The budgets that a launch would count against, and what is left of each.
+
+use anyhow::Result;
+use datafusion::scalar::ScalarValue;
+use serde::{Deserialize, Serialize};
+
+use super::estimate::{self, Line, total};
+use super::launch::hours_in;
+use super::{Gate, Identity, Launch};
+use crate::config::{self, team_key};
+use crate::engine::{Reader, moment};
+use crate::models::built_in;
+use crate::pipeline::lookups::{attributes_of, budgets_in, refresh_narrow_budgets};
+use crate::text::quantity;
+use crate::values::money::{Money, as_number};
+use crate::values::tags::TagSet;
+use crate::values::time::{Time, as_text};
+
+/// A team's GPU budget for the month that it is now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Budget {
+    #[serde(serialize_with = "as_number")]
+    pub amount: Money,
+    #[serde(serialize_with = "as_number")]
+    pub spent: Money,
+    /// Approved for this month, and not yet in the bill.
+    #[serde(serialize_with = "as_number")]
+    pub promised: Money,
+    #[serde(serialize_with = "as_number")]
+    pub left: Money,
+}
+
+impl Budget {
+    pub fn in_words(&self, currency: &str) -> String {
+        let [amount, spent, promised, left] =
+            [self.amount, self.spent, self.promised, self.left].map(|figure| figure.display(currency));
+        format!("{left} of {amount} this month ({spent} spent, {promised} approved and not yet billed)")
+    }
+}
+
+/// Any other budget: a department's, a project's, an owner's or the company's, or one for a span or in GPU-hours.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OtherBudget {
+    pub name: String,
+    pub is_in_gpu_hours: bool,
+    #[serde(serialize_with = "as_text")]
+    pub ends_at: Time,
+    /// `None` for an asker who may not see all the teams that it covers.
+    pub left: Option<f64>,
+    #[serde(skip)]
+    room: f64,
+}
+
+impl OtherBudget {
+    /// What is left, if the asker may know.
+    pub fn in_words(&self, currency: &str) -> Option<String> {
+        Some(format!("{} left of the budget of {}", self.show(self.left?, currency), self.name))
+    }
+
+    fn show(&self, amount: f64, currency: &str) -> String {
+        if self.is_in_gpu_hours {
+            format!("{} GPU-hours", quantity(amount))
+        } else {
+            Money::from_f64(amount).unwrap_or_default().display(currency)
+        }
+    }
+
+    /// Why these lines, started at `now`, do not fit.
+    pub(super) fn objection(&self, lines: &[&Line], now: Time, currency: &str) -> Option<String> {
+        let needed = if self.is_in_gpu_hours {
+            let hours = hours_in(self.ends_at - now);
+            lines.iter().map(|line| Some(line.gpus? * line.hours.unwrap_or(hours).min(hours))).sum::<Option<f64>>()
+        } else {
+            cost_until(lines, now, self.ends_at).map(Money::to_f64)
+        };
+        let Some(needed) = needed else {
+            return Some(format!("it cannot be held against the budget of {}", self.name));
+        };
+        let left = self
+            .in_words(currency)
+            .map_or(format!("the budget of {} has less left", self.name), |left| format!("there is {left}"));
+        (needed > self.room + 1e-6).then(|| format!("it would take {}, and {left}", self.show(needed, currency)))
+    }
+}
+
+/// What the lines would cost from `now` until `end`, or until they are done.
+pub(super) fn cost_until(lines: &[&Line], now: Time, end: Time) -> Option<Money> {
+    let hours_left = hours_in(end - now);
+    total(lines.iter().map(|line| {
+        let priced = line.price_per_gpu_hour.zip(line.gpus).map(|(price, gpus)| price * gpus);
+        let hourly = priced.or_else(|| Some(line.highest_daily_cost?.to_f64() / line.hours_a_day))?;
+        estimate::cost(hourly, line.hours.unwrap_or(hours_left).min(hours_left))
+    }))
+}
+
+/// The row of `queries/app/gate/standing.sql`.
+#[derive(Default, Deserialize)]
+struct Standing {
+    spent: Money,
+    promised: Money,
+    spent_gpu_hours: f64,
+    promised_gpu_hours: f64,
+}
+
+impl Gate<'_> {
+    pub(super) fn monthly_budget(&self, reader: &Reader<'_>, team: &str) -> Result<Option<Budget>> {
+        let budgets = budgets_in(self.config, self.now.month())?;
+        let own = budgets.iter().find(|budget| is_monthly_of(budget, team));
+        let Some((budget, amount)) = own.and_then(|budget| Some((budget, budget.amount?))) else { return Ok(None) };
+        let Standing { spent, promised, .. } = self.standing(reader, budget)?;
+        Ok(Some(Budget { amount, spent, promised, left: amount - spent - promised }))
+    }
+
+    /// Those besides the team's monthly one. A launch's project and dimensions come from its labels or tags. Its owner is
+    /// whoever they or the scheduler name, else the asker.
+    pub(super) fn other_budgets(&self, team: &str, launch: &Launch, who: &Identity) -> Result<Vec<OtherBudget>> {
+        let config = self.config;
+        let teams: Vec<String> =
+            config.ancestors(team).iter().map(String::as_str).chain([team]).map(team_key).collect();
+        let is_possible = |budget: &config::Budget| {
+            budget.team.as_ref().is_none_or(|own| teams.contains(&team_key(own)))
+                && budget.starts_at.zip(budget.ends_at).is_none_or(|(start, end)| (start..end).contains(&self.now))
+                && !is_monthly_of(budget, team)
+        };
+        if !config.budgets().iter().any(is_possible) {
+            return Ok(Vec::new());
+        }
+        let sets: Vec<TagSet> =
+            launch.groups.iter().map(|group| TagSet::new(group.labels.clone().into_iter().collect())).collect();
+        let attributes = attributes_of(config, self.now, &sets)?;
+        let values = |name: &str| -> Vec<&String> {
+            attributes.iter().filter(|found| found.name == name).map(|found| &found.value).collect()
+        };
+        let mut owners = values("owner");
+        owners.extend(launch.groups.iter().filter_map(|group| group.user.as_ref()));
+        owners.extend(owners.is_empty().then_some(&who.person));
+        let applies = |budget: &config::Budget| {
+            let dimension = budget.dimension.as_ref().zip(budget.dimension_value.as_ref());
+            budget.project.as_ref().is_none_or(|project| values("project").contains(&project))
+                && dimension.is_none_or(|(name, value)| values(name).contains(&value))
+                && budget
+                    .owner
+                    .as_ref()
+                    .is_none_or(|owner| owners.iter().any(|name| config.is_same_person(name, owner)))
+        };
+        let mut budgets = budgets_in(config, self.now.month())?;
+        budgets.retain(|budget| is_possible(budget) && applies(budget));
+
+        let reader = Reader::open(self.lake, self.state)?;
+        if budgets.iter().any(config::Budget::is_narrow) {
+            refresh_narrow_budgets(config, self.now, &reader)?;
+        }
+        let other = |budget: &config::Budget| {
+            let standing = self.standing(&reader, budget)?;
+            let in_money = budget.amount.map(|amount| (amount - standing.spent - standing.promised).to_f64());
+            let in_hours = budget.gpu_hours.map(|hours| hours - standing.spent_gpu_hours - standing.promised_gpu_hours);
+            let room = in_money.or(in_hours).unwrap_or_default();
+            let is_visible = budget.team.as_ref().map_or(who.teams.is_none(), |own| who.sees(own));
+            Ok(OtherBudget {
+                name: budget.name(),
+                is_in_gpu_hours: in_money.is_none(),
+                ends_at: budget.ends_at.unwrap_or(self.now.month().end()),
+                left: is_visible.then_some(room),
+                room,
+            })
+        };
+        budgets.iter().map(other).collect()
+    }
+
+    fn standing(&self, reader: &Reader<'_>, budget: &config::Budget) -> Result<Standing> {
+        let month = self.now.month();
+        let config::Budget { team, project, owner, dimension, dimension_value, .. } = budget;
+        let texts = [
+            ("team", team),
+            ("project", project),
+            ("owner", owner),
+            ("dimension", dimension),
+            ("dimension_value", dimension_value),
+        ];
+        let times =
+            [("from", budget.starts_at.unwrap_or(month.start())), ("until", budget.ends_at.unwrap_or(month.end()))];
+        let parameters =
+            (texts.map(|(name, text)| (name, ScalarValue::from(text.clone().unwrap_or_default()))).into_iter())
+                .chain(times.map(|(name, time)| (name, moment(time))))
+                .chain([("has_approvals", (project.is_none() && dimension.is_none()).into())]);
+        let parameters = parameters.map(|(name, value)| (name.to_owned(), value)).collect();
+        Ok(reader.query(built_in("gate/standing")?, parameters)?.rows()?.pop().unwrap_or_default())
+    }
+}
+
+fn is_monthly_of(budget: &config::Budget, team: &str) -> bool {
+    budget.team.is_some() && team_key(&budget.name()) == team_key(team)
+}
