@@ -4,7 +4,6 @@ usage: rules.py BINARY
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,12 +13,21 @@ from typing import Any
 CLOCK = "2026-05-01T06:00:00Z"
 # The demo starts on 1 January, which leaves that month as history.
 DAYS = ["--from", "2026-02-01", "--to", "2026-04-30"]
+# Each day's forecast for a team's month and quarter, beside what "the same as the last 30 days" gives.
 EACH_FORECAST = """
 severity = "info"
-title = ""
+title = "{{ horizon }} {{ ends }} {{ spent }} {{ low }} {{ high }} {{ simple }}"
 message = ""
-sql = '''select name || '/' || to_char($as_of, '%Y-%m-%d') as key, team, forecast as cost
-    from forecasts where billing_period = to_char($as_of, '%Y-%m')'''
+sql = '''
+with recent as (
+    select team, sum(cost)::double / 30 as daily from daily_costs cross join bill_reach
+    where day >= billed_until - interval '30 days' and day < billed_until group by team
+)
+select concat_ws('/', f.team, horizon, to_char($as_of, '%Y-%m-%d')) as key, f.team, forecast as cost, horizon, spent, low, high,
+    to_char(ends_at - interval '1 day', '%Y-%m') as ends,
+    spent::double + daily * (to_unixtime(ends_at) - to_unixtime(billed_until)) / 86400 as simple
+from team_forecasts f join recent r on r.team = f.team cross join bill_reach
+where horizon <> 'year' and ends_at <= '2026-05-01' and starts_at < billed_until'''
 """
 
 
@@ -30,14 +38,18 @@ def gpuledger(folder: Path, *words: str) -> list[dict[str, Any]]:
 
 
 def report_forecasts(folder: Path) -> None:
-    budgets = gpuledger(folder, "query", "select team, billing_period, spent from budgets")
-    actual = {(row["team"], row["billing_period"]): row["spent"] for row in budgets}
-    forecasts = gpuledger(folder, "rules", "backtest", *DAYS, "--rule", "each-forecast")
-    print("| Forecast on days | Forecasts | Mean error | Worst |\n|---|--:|--:|--:|")
-    for first, last in [(1, 7), (8, 14), (15, 21), (22, 30)]:
-        made = [row for row in forecasts if first <= int(row["day"][8:]) <= last]
-        errors = [abs(row["cost"] / actual[row["team"], row["day"][:7]] - 1) for row in made]
-        print(f"| {first} to {last} | {len(errors)} | {statistics.mean(errors):.1%} | {max(errors):.1%} |")
+    months = gpuledger(folder, "query", "select team, billing_period, sum(cost) as cost from daily_costs group by 1, 2")
+    results: dict[str, list[tuple[float, float, float, bool]]] = {"month": [], "quarter": []}
+    for row in gpuledger(folder, "rules", "backtest", *DAYS, "--rule", "each-forecast"):
+        horizon, last, _, low, high, simple = row["title"].split()
+        first = last if horizon == "month" else "2026-01"
+        actual = sum(month["cost"] for month in months if month["team"] == row["team"] and first <= month["billing_period"] <= last)
+        is_in_range = float(low) - 0.01 <= actual <= float(high) + 0.01
+        results[horizon].append((actual, abs(row["cost"] - actual), abs(float(simple) - actual), is_in_range))
+    print("| To the end of the | Forecasts | Error | Error of the last 30 days | Within the range |\n|---|--:|--:|--:|--:|")
+    for horizon, rows in results.items():
+        actual, ours, simpler, within = (sum(column) for column in zip(*rows))
+        print(f"| {horizon} | {len(rows)} | {ours / actual:.1%} | {simpler / actual:.1%} | {within / len(rows):.0%} |")
 
 
 def report_anomalies(folder: Path) -> None:

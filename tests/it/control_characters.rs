@@ -44,5 +44,5 @@ fn no_output_holds_them_and_json_keeps_their_meaning() {
     project.expect("select run_id from runs", &TEAMS);
     let mut expected = TEAMS;
     expected.sort_unstable();
-    assert_eq!(idle_rows(&project.cli("runs --format json"), &["run_id"]), expected);
+    assert_eq!(json_rows(&project.cli("runs --format json"), &["run_id"]), expected);
 }

@@ -28,6 +28,7 @@ mod deliveries;
 mod economics;
 mod encodings;
 mod faults;
+mod finance;
 mod gate;
 mod history;
 mod holders;

@@ -112,10 +112,6 @@ impl World {
     }
 }
 
-fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("GPULEDGER_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
-
 #[test]
 fn the_ledger_adds_up_for_any_bill_jobs_and_samples() {
     for seed in seeds(6) {
@@ -195,5 +191,35 @@ fn inputs_that_arrive_night_by_night_give_what_one_run_from_scratch_gives() {
         let (ours, wanted) = (figures(&nightly), figures(&scratch));
         let differing = ours.iter().zip(&wanted).find(|(ours, wanted)| ours != wanted);
         assert_eq!((differing, ours.len()), (None, wanted.len()));
+    }
+}
+
+#[test]
+fn every_grouping_roll_up_and_pooled_rate_adds_up_to_the_ledger() {
+    let more = "\n[dimensions]\ncustomer = 'Customer'\n[chargeback]\npooled_rates = true\n[teams.ml]\nparent = 'science'";
+    let settings = SETTINGS.replace("slurm_accounts", "parent = 'ml'\nslurm_accounts").replace("namespaces", "parent = 'science'\nnamespaces");
+    let groupings = "month week day team department project owner workload gpu_model provider account pricing state customer";
+    for seed in seeds(2) {
+        let (world, rng) = (World::generate(seed), &mut Rng::with_seed(seed));
+        let tagged = |line: &Line| line.clone().tag("Customer", rng.choice(["", "acme", "Acme", "globex"]).unwrap());
+        let mut project = Project::new(&format!("{settings}{more}"));
+        project.bill(&world.lines.iter().map(tagged).collect::<Vec<_>>()).jobs(&world.jobs).metrics(&world.series).run();
+        let sum = |line: &str| {
+            let rows = project.cli(&format!("{line} --format json")).exits(0).json();
+            (rows.as_array().unwrap().iter().map(|row| row["cost"].as_f64().unwrap()).sum::<f64>() * 1e6).round() as i64
+        };
+        let all = world.money.values().map(|(_, cost)| cost).sum::<i64>();
+        let mut names: Vec<&str> = groupings.split(' ').collect();
+        rng.shuffle(&mut names);
+        for by in names.chunks(2).chain([&names[..]]).map(|names| names.join(",")) {
+            assert_eq!(sum(&format!("costs --from 2026-01 --by {by}")), all, "seed {seed}, by {by}");
+        }
+        let parts = ["science", "unassigned"].map(|team| sum(&format!("report --month 2026-02 --team {team}")));
+        assert!((parts.iter().sum::<i64>() - world.money["2026-02"].1).abs() <= 1, "seed {seed}");
+        assert_eq!(sum("query 'select cost from team_costs'"), all, "seed {seed}");
+        project.expect(
+            "select distinct sum(cost)::varchar from team_costs where allocation = 'pooled_rate' group by billing_period",
+            &["0.000000000000"],
+        );
     }
 }

@@ -29,7 +29,7 @@ fn a_dismissal_shows_at_once_and_lasts() {
     project.command(&["advise", "show", "schedule/i-a"]).exits(0).says("$462.86 a month").says("108 hours");
 
     let listed = |flags: &[&str]| {
-        idle_rows(&project.command(&[&["advise", "--format", "json"], flags].concat()).exits(0), &["id"])
+        json_rows(&project.command(&[&["advise", "--format", "json"], flags].concat()).exits(0), &["id"])
     };
     assert_eq!(listed(&["--team", "Research"]), ["schedule/i-a", "schedule/i-b"]);
     assert!(listed(&["--team", "' or 1=1 --"]).is_empty());

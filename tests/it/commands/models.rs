@@ -61,7 +61,7 @@ fn the_diagram_in_the_docs_is_current() {
 fn show_prints_the_rows_of_a_source_or_a_model_of_any_scope() {
     let mut project = billed("queries_dir = 'sql'\n[teams.vision]\ngpu_budget = 50");
     let show = |project: &Project, arguments: &[&str], columns: &[&str]| {
-        idle_rows(&project.command(&[&["models", "show", "--format", "json"], arguments].concat()).exits(0), columns)
+        json_rows(&project.command(&[&["models", "show", "--format", "json"], arguments].concat()).exits(0), columns)
     };
     assert_eq!(show(&project, &["bill_lines"], &["unblended_cost"]), ["10", "4"]);
     assert_eq!(

@@ -137,7 +137,7 @@ fn runs_are_compared_within_their_project_and_summed_by_version() {
     project.command(&["units", "models"]).exits(0).says("$68.00");
 
     let listed = |flags: &[&str]| {
-        idle_rows(&project.command(&[&["runs", "--format", "json"], flags].concat()).exits(0), &["run_id"])
+        json_rows(&project.command(&[&["runs", "--format", "json"], flags].concat()).exits(0), &["run_id"])
     };
     assert_eq!(listed(&["--team", "Research", "--limit", "2"]), ["b", "c"]);
     assert_eq!(

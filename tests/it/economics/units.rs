@@ -46,7 +46,7 @@ fn counters_survive_resets_and_overlaps_and_idle_time_is_charged() {
         ],
     );
     let shown = project.command(&["units", "services", "--format", "json"]).exits(0);
-    assert_eq!(idle_rows(&shown, &["unit", "cost_per_million"]), ["output_tokens 12", "requests 20000", "tokens 3"]);
+    assert_eq!(json_rows(&shown, &["unit", "cost_per_million"]), ["output_tokens 12", "requests 20000", "tokens 3"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn hundreds_of_gpus_fit_the_default_memory_limit() {
     let series: Vec<Series> = (0..50).flat_map(|node| (0..8).map(move |index| (node, index))).map(gpu).collect();
     let mut project = Project::new("threads = 2");
     let outcome = project.as_of(&iso(hour(24))).metrics(&series).cli("idle --dry-run --format json").exits(0);
-    let mut rows = idle_rows(&outcome, &["state", "gpus", "idle_minutes"]);
+    let mut rows = json_rows(&outcome, &["state", "gpus", "idle_minutes"]);
     assert_eq!(rows.pop().unwrap(), "idle 8 1200");
     assert!(rows.len() == 49 && rows.iter().all(|row| row.starts_with("busy 8 ")), "{rows:?}");
 }

@@ -21,7 +21,7 @@ fn only_the_watcher_asks_a_server_for_the_further_signs_of_work() {
     });
     let mut project = Project::new(&format!("[[metrics]]\nprometheus = '{}'\nbackfill_days = 1", server.url));
     let watched = project.cli("idle --dry-run --format json").exits(0);
-    assert_eq!(idle_rows(&watched, &["instance_id", "state"]), ["i-quiet idle", "i-video busy"]);
+    assert_eq!(json_rows(&watched, &["instance_id", "state"]), ["i-quiet idle", "i-video busy"]);
 
     server.take_requests();
     project.bill(&[Line::gpu("i-quiet", 1)]).run();
@@ -40,5 +40,5 @@ fn nvidia_smi_s_other_columns_show_work_too() {
     let header = "timestamp, utilization.gpu [%], utilization.memory [%]";
     project.input("metrics/copying.csv", log(header, "%Y/%m/%d %H:%M:%S", ", 2 %, 20 %"));
     let watched = project.as_of(&iso(hour(3))).cli("idle --dry-run --format json").exits(0);
-    assert_eq!(idle_rows(&watched, &["node", "state"]), ["copying busy", "quiet idle", "video busy"]);
+    assert_eq!(json_rows(&watched, &["node", "state"]), ["copying busy", "quiet idle", "video busy"]);
 }

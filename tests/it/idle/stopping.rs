@@ -88,7 +88,7 @@ impl Fleet {
 #[test]
 fn a_stop_comes_a_full_waiting_period_after_its_warning_and_leaves_evidence() {
     let fleet = Fleet::new(PERMIT, vec![instance("i-a", &[])], &[idle_for_three_hours("i-a")]);
-    let action = |outcome: Outcome| idle_rows(&outcome.exits(0), &["action"]).concat();
+    let action = |outcome: Outcome| json_rows(&outcome.exits(0), &["action"]).concat();
     assert_eq!(action(fleet.idle(&[])), "warn");
     let warning = fleet.chat.take_requests().remove(0).body;
     assert!(
@@ -167,7 +167,7 @@ fn each_precaution_alone_leaves_an_instance_running() {
     fleet.project.input("nodes/map.csv", "node,instance_id,start,end\nhost-mapped,i-mapped,,\n");
 
     fleet.idle(&[]).exits(0);
-    let rows = idle_rows(&fleet.wait(60).idle(&[]).exits(0), &["instance_id", "reason"]);
+    let rows = json_rows(&fleet.wait(60).idle(&[]).exits(0), &["instance_id", "reason"]);
     for (id, _, reason) in cases {
         assert!(
             rows.iter().any(|row| row.starts_with(&format!("{id} ")) && row.contains(reason)),
@@ -204,7 +204,7 @@ fn power_and_every_other_signal_must_agree_before_a_stop() {
     let instances = cases.iter().map(|(id, kind, ..)| instance(id, &[("g5.xlarge", kind)])).collect();
     let fleet = Fleet::new(&format!("[idle]\nmax_watts = {{ g3s = 70 }}\n{PERMIT}"), instances, &series.concat());
     fleet.idle(&[]).exits(0);
-    let rows = idle_rows(&fleet.wait(60).idle(&[]).exits(0), &["instance_id", "state", "reason"]);
+    let rows = json_rows(&fleet.wait(60).idle(&[]).exits(0), &["instance_id", "state", "reason"]);
     for (id, .., said) in cases {
         assert!(rows.iter().any(|row| row.starts_with(&format!("{id} ")) && row.contains(said)), "{id} in {rows:#?}");
     }

@@ -11,7 +11,7 @@ fn watching(settings: &str, series: &[Series]) -> Project {
 }
 
 fn found(project: &Project, columns: &[&str]) -> Vec<String> {
-    idle_rows(&project.command(&["idle", "--format", "json"]).exits(0), columns)
+    json_rows(&project.command(&["idle", "--format", "json"]).exits(0), columns)
 }
 
 fn idle_since(host: &str, index: u32, start: f64) -> Series {

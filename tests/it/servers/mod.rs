@@ -3,6 +3,7 @@
 #[cfg(feature = "cluster")]
 mod ballista;
 mod chromium;
+mod focus_validator;
 mod kubernetes;
 mod mailpit;
 mod minio;

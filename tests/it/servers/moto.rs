@@ -177,7 +177,7 @@ fn an_idle_instance_is_warned_and_then_stopped_and_no_other_is() {
             .args(["-f", &format!("+{minutes_ahead}m")])
             .arg(own.get_program());
         let rows =
-            idle_rows(&Outcome::of(command.args(["idle", "--format", "json"])).exits(4), &["instance_id", "action"]);
+            json_rows(&Outcome::of(command.args(["idle", "--format", "json"])).exits(4), &["instance_id", "action"]);
         for (id, action) in [&idle, &busy, &gap, &exempt, &unwarned, &member].into_iter().zip(expected) {
             assert!(rows.contains(&format!("{id} {action}")), "{id} {action} in {rows:?}");
         }

@@ -40,3 +40,8 @@ pub fn written_at(path: &std::path::Path, time: i64) {
 pub fn iso(time: i64) -> String {
     spelled(time, "%Y-%m-%dT%H:%M:%SZ")
 }
+
+/// The seeds that a property test tries.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("GPULEDGER_TEST_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}

@@ -169,8 +169,8 @@ impl Project {
     }
 }
 
-/// These fields of what `idle --format json` printed, as `Project::rows` gives them.
-pub fn idle_rows(outcome: &Outcome, fields: &[&str]) -> Vec<String> {
+/// These fields of the JSON array that a command printed, as `Project::rows` gives them.
+pub fn json_rows(outcome: &Outcome, fields: &[&str]) -> Vec<String> {
     let rows: Vec<Value> = serde_json::from_str(&outcome.stdout).unwrap();
     let row = |row: &Value| fields.iter().map(|field| cell(row.get(field).unwrap())).collect::<Vec<_>>().join(" ");
     let mut rows: Vec<String> = rows.iter().map(row).collect();

@@ -1,0 +1,43 @@
+use super::{DEPARTMENTS, hourly};
+use crate::gate::ANSWERS;
+use crate::support::*;
+
+#[test]
+fn every_team_has_a_forecast_for_the_month_the_quarter_and_the_year_with_its_approvals() {
+    let bill = [
+        hourly(&spend("research", "a", 1.0), "2026-01-01", "2026-02-11"),
+        hourly(&spend("serving", "b", 2.0), "2026-01-01", "2026-02-11"),
+    ];
+    let mut project = Project::new(DEPARTMENTS);
+    project.as_of("2026-02-11T06:00:00Z").bill(&bill.concat()).run();
+    let forecasts = |flags: &str| {
+        json_rows(&project.cli(&format!("forecast {flags} --format json")).exits(0), &["team", "horizon", "forecast", "approved"])
+    };
+    // 48 a day for 28, 90 and 365 days.
+    assert_eq!(forecasts("--team serving"), ["serving month 1344 0", "serving quarter 4320 0", "serving year 17520 0"]);
+
+    let (ada, joan) = (project.token("ada", "request", "*"), project.token("joan", "approve", "*"));
+    let served = project.serve();
+    served.gate(&ada, &format!("request --instance-type p5.48xlarge --hours 100 --team vision {ANSWERS}")).exits(0);
+    served.gate(&joan, "approve 1").exits(0);
+    // 100 hours at 55.04 come on top of research's 672.
+    assert_eq!(
+        forecasts("--to month"),
+        [
+            "- month 7520 5504",
+            "ml month 6176 5504",
+            "research month 672 0",
+            "science month 6176 5504",
+            "serving month 1344 0",
+            "vision month 5504 5504"
+        ]
+    );
+    project.cli("forecast").says("2026-Q1").says("the company");
+}
+
+#[test]
+fn under_a_week_of_bills_gives_no_forecast() {
+    let mut project = Project::new("");
+    project.bill(&spend("research", "a", 1.0).hours(0..100)).run();
+    project.cli("forecast").exits(1).says("a week of bills");
+}
