@@ -196,14 +196,22 @@ fn inputs_that_arrive_night_by_night_give_what_one_run_from_scratch_gives() {
 
 #[test]
 fn every_grouping_roll_up_and_pooled_rate_adds_up_to_the_ledger() {
-    let more = "\n[dimensions]\ncustomer = 'Customer'\n[chargeback]\npooled_rates = true\n[teams.ml]\nparent = 'science'";
-    let settings = SETTINGS.replace("slurm_accounts", "parent = 'ml'\nslurm_accounts").replace("namespaces", "parent = 'science'\nnamespaces");
-    let groupings = "month week day team department project owner workload gpu_model provider account pricing state customer";
+    let more =
+        "\n[dimensions]\ncustomer = 'Customer'\n[chargeback]\npooled_rates = true\n[teams.ml]\nparent = 'science'";
+    let settings = SETTINGS
+        .replace("slurm_accounts", "parent = 'ml'\nslurm_accounts")
+        .replace("namespaces", "parent = 'science'\nnamespaces");
+    let groupings =
+        "month week day team department project owner workload gpu_model provider account pricing state customer";
     for seed in seeds(2) {
         let (world, rng) = (World::generate(seed), &mut Rng::with_seed(seed));
         let tagged = |line: &Line| line.clone().tag("Customer", rng.choice(["", "acme", "Acme", "globex"]).unwrap());
         let mut project = Project::new(&format!("{settings}{more}"));
-        project.bill(&world.lines.iter().map(tagged).collect::<Vec<_>>()).jobs(&world.jobs).metrics(&world.series).run();
+        project
+            .bill(&world.lines.iter().map(tagged).collect::<Vec<_>>())
+            .jobs(&world.jobs)
+            .metrics(&world.series)
+            .run();
         let sum = |line: &str| {
             let rows = project.cli(&format!("{line} --format json")).exits(0).json();
             (rows.as_array().unwrap().iter().map(|row| row["cost"].as_f64().unwrap()).sum::<f64>() * 1e6).round() as i64

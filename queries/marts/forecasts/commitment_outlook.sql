@@ -36,7 +36,7 @@ blocks as (
 ),
 
 plans as (
-    select t.*, c.today, c.end_day, c.on_demand_cost::double / nullif(c.used_cost::double, 0) as on_demand_ratio
+    select t.*, c.today, c.end_day as ends_on, c.on_demand_cost::double / nullif(c.used_cost::double, 0) as on_demand_ratio
     from latest c
     join teams t on t.commitment_id = c.commitment_id
     where c.kind in ('savings_plan', 'reserved_instance') and coalesce(c.end_day > c.today, true) and t.daily <> 0
@@ -46,6 +46,6 @@ select 'block' as kind, team, first_day, end_day, prepaid * share / (end_day - f
 from blocks
 where end_day > first_day and share > 0
 union all
-select 'committed', team, today, coalesce(end_day, end_of_time()), daily from plans
+select 'committed', team, today, coalesce(ends_on, end_of_time()), daily from plans
 union all
-select 'expiry', team, end_day, end_of_time(), used_daily * coalesce(on_demand_ratio, 1) - daily from plans where end_day is not null
+select 'expiry', team, ends_on, end_of_time(), used_daily * coalesce(on_demand_ratio, 1) - daily from plans where ends_on is not null

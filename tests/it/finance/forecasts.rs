@@ -11,7 +11,10 @@ fn every_team_has_a_forecast_for_the_month_the_quarter_and_the_year_with_its_app
     let mut project = Project::new(DEPARTMENTS);
     project.as_of("2026-02-11T06:00:00Z").bill(&bill.concat()).run();
     let forecasts = |flags: &str| {
-        json_rows(&project.cli(&format!("forecast {flags} --format json")).exits(0), &["team", "horizon", "forecast", "approved"])
+        json_rows(
+            &project.cli(&format!("forecast {flags} --format json")).exits(0),
+            &["team", "horizon", "forecast", "approved"],
+        )
     };
     // 48 a day for 28, 90 and 365 days.
     assert_eq!(forecasts("--team serving"), ["serving month 1344 0", "serving quarter 4320 0", "serving year 17520 0"]);

@@ -12,7 +12,8 @@ fn costs(project: &Project, by: &str, flags: &str) -> Vec<String> {
 #[test]
 fn reports_statements_and_budgets_roll_up_to_any_depth() {
     let mut project = Project::new(&format!("{DEPARTMENTS}[[budgets]]\ndepartment = 'science'\namount = 10"));
-    let bill = [spend("research", "a", 1.0), spend("vision", "b", 2.0), spend("ml", "c", 4.0), spend("serving", "d", 8.0)];
+    let bill =
+        [spend("research", "a", 1.0), spend("vision", "b", 2.0), spend("ml", "c", 4.0), spend("serving", "d", 8.0)];
     project.bill(&bill).run();
     assert_eq!(costs(&project, "department", ""), ["science 7", "serving 8"]);
     assert_eq!(costs(&project, "team", "--department ml"), ["ml 4", "research 1", "vision 2"]);
@@ -45,7 +46,9 @@ fn a_department_s_token_and_approver_cover_the_teams_under_it() {
 fn a_dimension_comes_from_a_tag_or_a_job_s_comment_and_a_job_has_its_own_project() {
     let node = Line::instance("i-node", "p5.48xlarge", 80).tag("Project", "cluster").tag("Client", "Globex");
     let job = |id: u32, wckey: &str, comment: &str, name: &str| {
-        format!("train|{id}|ada|llm|COMPLETED|2026-02-10T00:00:00|2026-02-10T01:00:00|i-node|gres/gpu=1|{wckey}|{comment}|{name}\n")
+        format!(
+            "train|{id}|ada|llm|COMPLETED|2026-02-10T00:00:00|2026-02-10T01:00:00|i-node|gres/gpu=1|{wckey}|{comment}|{name}\n"
+        )
     };
     let sacct = [
         "Cluster|JobID|User|Account|State|Start|End|NodeList|AllocTRES|WCKey|Comment|JobName\n".to_owned(),
@@ -72,7 +75,9 @@ fn a_dimension_comes_from_a_tag_or_a_job_s_comment_and_a_job_has_its_own_project
 fn init_suggests_aliases_for_names_that_look_alike() {
     let mut project = Project::new("");
     let teams = [("research", 9.0), ("ml-research", 5.0), ("Reserach", 4.0), ("team-1", 3.0), ("team-2", 2.0)];
-    project.write("export/bill.csv", legacy_csv(&teams.map(|(team, cost)| spend(team, team, cost)))).remove("gpuledger.toml");
+    project
+        .write("export/bill.csv", legacy_csv(&teams.map(|(team, cost)| spend(team, team, cost))))
+        .remove("gpuledger.toml");
     project.cli("init export").exits(0);
     let settings = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
     assert_eq!(settings.lines().filter(|line| line.starts_with("# aliases")).count(), 1, "{settings}");

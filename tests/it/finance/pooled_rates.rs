@@ -14,7 +14,10 @@ fn every_team_pays_the_mean_and_the_ledger_keeps_what_happened() {
     // Three hours cost 9, so each is 3. Spot keeps its own price.
     project.settings(POOLED).cli("run --preview").exits(0).says("-$2.00").says("+$2.00");
     project.run();
-    project.expect("select team, sum(cost) from team_costs where allocation = 'pooled_rate' group by 1", &["research -2", "vision 2"]);
+    project.expect(
+        "select team, sum(cost) from team_costs where allocation = 'pooled_rate' group by 1",
+        &["research -2", "vision 2"],
+    );
     project.expect("select team, sum(cost) from ledger where is_gpu group by 1", &["research 8", "vision 1.5"]);
     project.cli("export").says("research,,amortized,pooled_rate,,2026-02,-2.00");
     project.cli("explain team research").says("What pooled rates add").says("$3.00").says("-$2.00");
@@ -38,7 +41,10 @@ fn a_pooled_charge_does_not_depend_on_which_instance_was_covered() {
             lines.extend(lucky.chain([plan_fee(17.27, 17.27), Line::new("Tax", 7)]));
             let mut project = Project::new(&settings);
             project.bill(&lines).run();
-            project.expect("select sum(cost)::varchar from team_costs where allocation = 'pooled_rate'", &["0.000000000000"]);
+            project.expect(
+                "select sum(cost)::varchar from team_costs where allocation = 'pooled_rate'",
+                &["0.000000000000"],
+            );
             (project.rows("select team, sum(cost) from ledger group by team"), project.rows(CHARGES))
         };
         let [(one_ledger, one), (other_ledger, other)] = [0, 1].map(&mut charges);

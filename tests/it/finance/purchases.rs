@@ -21,19 +21,25 @@ fn a_purchase_is_replayed_on_top_of_what_is_owned() {
     let project = company();
     let replay = |flags: &str| project.cli(&format!("plan commit {flags} --format json")).exits(0).json();
     let figures = |outcome: &serde_json::Value| {
-        ["utilization", "monthly_saving", "break_even_utilization"].map(|key| (outcome[key].as_f64().unwrap() * 1e4).round() / 1e4)
+        ["utilization", "monthly_saving", "break_even_utilization"]
+            .map(|key| (outcome[key].as_f64().unwrap() * 1e4).round() / 1e4)
     };
     // 12 an hour at 40% off covers 20 of use: all of it in the morning, and half after. That is 15 an hour for 12.
     let plan = replay("savings-plan --family p5 --hourly 12 --discount 0.4");
     assert_eq!(figures(&plan), [0.75, 2160.0, 0.6]);
     // At half the demand, the reservation leaves 10 in the morning and nothing after.
     assert_eq!(figures(&plan["if_demand_falls"][1]), [0.25, -5040.0, 0.6]);
-    assert_eq!(figures(&replay("reservation --instance-type p5.4xlarge --count 2 --discount 0.4")), [0.75, 2160.0, 0.6]);
+    assert_eq!(
+        figures(&replay("reservation --instance-type p5.4xlarge --count 2 --discount 0.4")),
+        [0.75, 2160.0, 0.6]
+    );
     // Three instances at 8 cost 24 an hour, and cover 20 on average.
     let block = replay("capacity-block --instance-type p5.4xlarge --count 3 --days 10 --price 8");
     assert_eq!((&block["term_saving"], &block["term_cost"]), (&(-960.0).into(), &5760.0.into()));
 
-    project.cli("plan commit savings-plan --family p5 --hourly 6.3").says("37.0% below on demand (the No Upfront price");
+    project
+        .cli("plan commit savings-plan --family p5 --hourly 6.3")
+        .says("37.0% below on demand (the No Upfront price");
     project.cli("plan commit savings-plan --family g5 --hourly 1").exits(2).says("all of it would be lost");
     project.cli("plan commit capacity-block --instance-type p5.4xlarge --days 1").exits(2).says("add --price");
 }

@@ -19,7 +19,10 @@ fn the_export_conforms_to_focus() {
     let mut command = validator.command("focus-validator --validate-version 1.2 --block-download --data-file");
     // Its exit code is 0 even when rules fail.
     let report = Outcome::of(command.arg(project.path("focus.parquet"))).exits(0).says("Total:").stdout;
-    let failed: BTreeSet<&str> =
-        regex::Regex::new(r"(\S+): FAIL").unwrap().captures_iter(&report).map(|found| found.extract::<1>().1[0]).collect();
+    let failed: BTreeSet<&str> = regex::Regex::new(r"(\S+): FAIL")
+        .unwrap()
+        .captures_iter(&report)
+        .map(|found| found.extract::<1>().1[0])
+        .collect();
     assert_eq!(failed, WRONG_RULES.into(), "{report}");
 }
