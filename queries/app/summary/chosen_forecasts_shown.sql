@@ -12,4 +12,3 @@ select
     coalesce(team, 'the company') as team,
     spent as "so far", forecast, low, high, gpu_forecast as "of it GPUs", committed as "committed ahead", approved as "approved ahead"
 from chosen
-order by ends_at, starts_at desc, chosen.team is not null, forecast desc, chosen.team

@@ -2,4 +2,3 @@
 
 select quarter, coalesce(team, 'the company') as team, items, acted_on as "acted on", promised, realized
 from chosen
-order by quarter, realized desc nulls last, chosen.team

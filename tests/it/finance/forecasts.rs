@@ -41,6 +41,6 @@ fn every_team_has_a_forecast_for_the_month_the_quarter_and_the_year_with_its_app
 #[test]
 fn under_a_week_of_bills_gives_no_forecast() {
     let mut project = Project::new("");
-    project.bill(&spend("research", "a", 1.0).hours(0..100)).run();
+    project.as_of("2026-02-15").bill(&spend("research", "a", 1.0).hours(0..100)).run();
     project.cli("forecast").exits(1).says("a week of bills");
 }

@@ -81,5 +81,5 @@ fn init_suggests_aliases_for_names_that_look_alike() {
     project.cli("init export").exits(0);
     let settings = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
     assert_eq!(settings.lines().filter(|line| line.starts_with("# aliases")).count(), 1, "{settings}");
-    assert!(settings.contains(r#"# aliases = ["ml-research", "Reserach"]"#), "{settings}");
+    assert!(settings.contains(r#"# aliases = ["ml-research", "reserach"]"#), "{settings}");
 }

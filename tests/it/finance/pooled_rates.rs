@@ -18,7 +18,7 @@ fn every_team_pays_the_mean_and_the_ledger_keeps_what_happened() {
         "select team, sum(cost) from team_costs where allocation = 'pooled_rate' group by 1",
         &["research -2", "vision 2"],
     );
-    project.expect("select team, sum(cost) from ledger where is_gpu group by 1", &["research 8", "vision 1.5"]);
+    project.expect("select team, sum(cost) from ledger where gpu_hours > 0 group by 1", &["research 8", "vision 1.5"]);
     project.cli("export").says("research,,amortized,pooled_rate,,2026-02,-2.00");
     project.cli("explain team research").says("What pooled rates add").says("$3.00").says("-$2.00");
 
