@@ -2,7 +2,7 @@
 -- There is none before the ledger has a week of history. Days are counted from 1970.
 
 with reach as (
-    select day_number(r.billed_until) as today, h.ledger_from, greatest(day_number(r.billed_until) - 14, h.ledger_from) as first_day
+    select day_number(r.billed_until) as today, h.ledger_from, greatest(day_number(r.billed_until) - 28, h.ledger_from) as first_day
     from bill_reach r
     cross join (select day_number(min(day)) as ledger_from from daily_costs) h
 ),

@@ -1,7 +1,7 @@
 -- One row is where a team's cost is heading by the end of the month, the quarter or the year. A team includes those under it.
 --
--- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and from next month on, taxes and fees
--- come as in the cheaper of the last two months. The range rests on how much the team's last eight weeks differed.
+-- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and each month's taxes, fees and
+-- credits come to their median over the last three months. The range rests on how much the team's last eight weeks differed.
 
 with periods as (
     select today, first_day, ledger_from, horizon, day_number(starts_at) as period_first_day, day_number(ends_at) as end_day,
@@ -39,21 +39,37 @@ facts as (
         sum(case when not c.is_gpu and not c.is_one_off and c.day >= p.first_day and c.day < p.today then c.cost / (p.today - p.first_day) else 0 end)
             as other_pace,
         sum(case when not c.is_gpu and not c.is_one_off and c.day = p.today then c.cost else 0 end) as other_today,
-        sum(case when not c.is_gpu and c.is_one_off and round((p.next_month_day - c.month_day) / 30.4) = 2 then c.cost else 0 end) as last_fees,
-        sum(case when not c.is_gpu and c.is_one_off and round((p.next_month_day - c.month_day) / 30.4) = 3 then c.cost else 0 end) as earlier_fees
+        least(round((p.next_month_day - p.ledger_from) / 30.4) - 1, 3) as earlier_months,
+        case when not c.is_gpu and c.is_one_off then round((p.next_month_day - c.month_day) / 30.4) - 1 end as months_ago
     from periods p
     cross join costs c
-    group by 1, 2, 3, 4, 5, 6, 7, 8, 9
+    group by all
 ),
 
-teams as (
+sums as (
     select team, horizon, starts_at, ends_at, days_left, counted_from, weeks, sum(spent) as spent, sum(gpu_spent) as gpu_spent,
-        greatest(sum(other_pace) * days_left - sum(other_today), 0)
-            + greatest(least(sum(last_fees), sum(earlier_fees)), 0) * later_days / 30.4 as other_ahead,
+        greatest(sum(other_pace) * days_left - sum(other_today), 0) as usage_ahead, later_days, earlier_months,
+        sum(case when months_ago = 0 then cost else 0 end) as fees_so_far,
+        sum(case when months_ago = 1 then cost else 0 end) as fees_1,
+        sum(case when months_ago = 2 then cost else 0 end) as fees_2,
+        sum(case when months_ago = 3 then cost else 0 end) as fees_3,
         sum(case when week < weeks then cost else 0 end) / weeks as mean_week,
         sum(case when week < weeks then cost * cost else 0 end) / weeks as mean_square_week
     from facts
-    group by team, horizon, starts_at, ends_at, days_left, later_days, counted_from, weeks
+    group by team, horizon, starts_at, ends_at, days_left, later_days, counted_from, weeks, earlier_months
+),
+
+-- Of two months the lower counts, so that a single large fee is not expected again.
+teams as (
+    select *, usage_ahead + greatest(usual_fees - greatest(fees_so_far, 0), 0) + usual_fees * later_days / 30.4 as other_ahead
+    from (
+        select *, greatest(case earlier_months
+            when 3 then fees_1 + fees_2 + fees_3 - least(fees_1, fees_2, fees_3) - greatest(fees_1, fees_2, fees_3)
+            when 2 then least(fees_1, fees_2)
+            else fees_1
+        end, 0) as usual_fees
+        from sums
+    )
 ),
 
 ahead as (
@@ -65,7 +81,7 @@ ahead as (
 ),
 
 -- A week strays from the mean by its standard deviation, or by a quarter while there are too few weeks to tell. The weeks to come
--- each stray by that, and all of them by the error of a pace that two weeks gave. 1.28 deviations hold four outcomes in five.
+-- each stray by that, and all of them by the error of a pace that a few weeks gave. 1.28 deviations hold four outcomes in five.
 ranged as (
     select coalesce(t.team, a.team) as team, coalesce(t.horizon, a.horizon) as horizon, coalesce(t.starts_at, a.starts_at) as starts_at,
         coalesce(t.ends_at, a.ends_at) as ends_at, coalesce(t.counted_from, a.counted_from) as counted_from,

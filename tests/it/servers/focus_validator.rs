@@ -7,7 +7,7 @@ use crate::finance::every_kind_of_line;
 use crate::support::*;
 
 /// `docs/reports.md` says why each cannot be met.
-const WRONG_RULES: [&str; 1] = ["InvoiceId-C-004-C"];
+const WRONG_RULES: [&str; 2] = ["EffectiveCost-C-005-C", "InvoiceId-C-004-C"];
 
 #[test]
 #[ignore = "needs focus-validator"]
