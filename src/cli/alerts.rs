@@ -47,7 +47,7 @@ enum Command {
 
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let (lake, state) = global.open_existing(&global.config_for_reading()?, arguments.command.is_some())?;
-    let now = global.as_of();
+    let (now, person) = (global.as_of(), whoami::username().ok());
     if arguments.command.is_some() {
         global.ensure_present()?;
     }
@@ -60,14 +60,14 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
                 Invalid("--reason is empty; say why, for whoever looks next".to_owned())
             );
             let name = name_of(&state, alert)?;
-            state.silence(&Silence { name: name.clone(), until: *until, reason: one_line(reason.trim()) })?;
+            state.silence(&Silence { name: name.clone(), until: *until, reason: one_line(reason.trim()), person })?;
             say(format_args!("{name} is silenced until {until}."))?;
         }
         Some(Command::Unsilence { alert }) => {
             let name = name_of(&state, alert)?;
             let is_silenced = state.silences()?.iter().any(|silence| silence.name == name && silence.until > now);
             if is_silenced {
-                state.silence(&Silence { name: name.clone(), until: now, reason: "ended early".to_owned() })?;
+                state.silence(&Silence { name: name.clone(), until: now, reason: "ended early".to_owned(), person })?;
             }
             say(format_args!("{name} is {} silenced.", if is_silenced { "no longer" } else { "not" }))?;
         }

@@ -1,17 +1,17 @@
 //! `gpuledger costs`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::grid::Grid;
 use super::output::{Format, say};
-use super::runs::listing::{filters, say_as_json};
+use super::runs::listing::say_as_json;
 use super::{Exit, Global};
 use crate::config::Invalid;
 use crate::engine::Reader;
-use crate::report::costs::{Costs, Months};
-use crate::report::{BillingStatus, known_team};
+use crate::report::costs::Costs;
+use crate::report::{BillingStatus, Span, known_team};
 use crate::values::time::Month;
 
 #[derive(Args)]
@@ -78,30 +78,32 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let billing = BillingStatus::of(&reader)?;
     let to = arguments.to.or_else(|| billing.months().pop());
     let to = to.context(Invalid("the ledger has no bill yet; `gpuledger run` reads them".to_owned()))?;
-    let (months, only) = (Months { from: arguments.from.unwrap_or(to), to }, &arguments.only);
+    let (from, only) = (arguments.from.unwrap_or(to), &arguments.only);
+    ensure!(from <= to, Invalid(format!("--from {from} is after --to {to}")));
+    let months = Span::Months(from, to);
+    let filters = [
+        ("project", &only.project),
+        ("workload", &only.workload),
+        ("gpu_model", &only.gpu_model),
+        ("provider", &only.provider),
+        ("account", &only.account),
+        ("pricing", &only.pricing),
+        ("state", &only.state),
+    ];
+    let filters = filters.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)));
     let costs = Costs {
         by: arguments.by.iter().map(|name| name.trim().to_lowercase().replace('-', "_")).collect(),
-        dimension_filters: only.dimension.clone(),
-        months,
-        earlier: arguments.compare.map(|first| months.earlier(first)),
-        filters: filters([
-            ("team", only.team.as_ref().map(|team| known_team(&config, &reader, team)).transpose()?),
-            ("project", only.project.clone()),
-            (
-                "owner",
-                only.owner
-                    .as_ref()
-                    .map(|owner| format!("\n{}\n", config.owner_names(&config.person_named(owner)).join("\n"))),
-            ),
-            ("workload", only.workload.clone()),
-            ("gpu_model", only.gpu_model.clone()),
-            ("provider", only.provider.clone()),
-            ("account", only.account.clone()),
-            ("pricing", only.pricing.clone()),
-            ("state", only.state.clone()),
-        ]),
+        span: months,
+        earlier: arguments.compare.map(|first| months.earlier(first.map(Month::start))),
+        team: only.team.as_ref().map(|team| known_team(&config, &reader, team)).transpose()?,
+        owner: only.owner.clone(),
+        only_gpu: false,
+        filters: filters.chain(only.dimension.clone()).collect(),
     };
-    let rows = costs.rows(&config, &reader, &billing)?;
+    for notice in costs.group(&config, &reader, &billing)? {
+        tracing::warn!("{notice}");
+    }
+    let rows = reader.query(&costs.query()?, Vec::new())?;
     if matches!(arguments.format, Format::Json) {
         return say_as_json(rows).map(|()| Exit::Done);
     }

@@ -162,10 +162,11 @@ fn headline(subject: &str, totals: &Totals, currency: &str) -> String {
         return format!("{subject}: no rows in the ledger.");
     }
     format!(
-        "{subject}: {}, amortized and net of discounts.\nOf that, {} is GPU cost, with {:.2} GPU-hours. The invoice shows {} on these lines.{}",
+        "{subject}: {}, amortized and net of discounts.\nOf that, {} is GPU cost, with {:.2} GPU-hours. The {} shows {} on these lines.{}",
         shown(totals.cost),
         shown(totals.gpu_cost),
         totals.gpu_hours.unwrap_or_default(),
+        if totals.provisional == Some(true) { "bill so far" } else { "invoice" },
         shown(totals.billed_cost),
         if totals.provisional == Some(true) { "\nThe month is still open, so the figure may move." } else { "" }
     )

@@ -27,7 +27,7 @@ pub const GROUPINGS: [&str; 13] = [
     "state",
 ];
 /// The other columns of that command's queries.
-const RESERVED: [&str; 16] = [
+const RESERVED: [&str; 14] = [
     "cost",
     "gpu_cost",
     "gpu_hours",
@@ -42,8 +42,6 @@ const RESERVED: [&str; 16] = [
     "priced_model",
     "has_hours",
     "dimension_set_id",
-    "period_start",
-    "run",
 ];
 
 /// The tag and label keys that give a dimension its value, in order.

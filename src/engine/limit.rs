@@ -1,4 +1,4 @@
-//! What somebody who is limited to some teams sees of a published table.
+//! What somebody who is limited to some teams sees of a published table, unless a query in `queries/app/visible/` says.
 
 use anyhow::Result;
 use datafusion::logical_expr::{cast, ident, lit};
@@ -11,7 +11,7 @@ use crate::models::Model;
 /// Of the tables that have no team, the columns that say nothing about another's spend. Any other such table is empty.
 const OPEN_COLUMNS: [(&str, &[&str]); 3] = [
     ("bill_reach", &["billed_until"]),
-    ("commitments", &["commitment_id", "billing_period", "kind", "utilization", "ends_at"]),
+    ("commitments", &["commitment_id", "billing_period", "kind", "utilization", "is_gpu", "ends_at"]),
     ("node_map", &["node", "machine_id", "started_at", "ended_at"]),
 ];
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{ident, lit};
 use datafusion::prelude::DataFrame;
 use datafusion::scalar::ScalarValue;
@@ -12,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::errors::plain;
 use super::session::Session;
 use super::table::conformed;
-use super::{Parameters, QueryResult, Table, limit, state_table};
+use super::{Parameters, QueryResult, Selection, Table, limit, state_table};
 use crate::lake::{Lake, Lock};
 use crate::models::{Model, Models, Scope, Sql, built_in};
 use crate::state::{Files, State};
@@ -72,6 +73,10 @@ impl<'a> Reader<'a> {
         QueryResult::of(self.plan_for_audience(sql, parameters)?)
     }
 
+    pub fn select(&self, sql: &str, parameters: Parameters, selection: &Selection) -> Result<QueryResult> {
+        QueryResult::of(selection.of(self.plan_for_audience(sql, parameters)?)?)
+    }
+
     /// A reader of the same moment that shows only the rows of `teams`, or all. What is defined on it is its own.
     /// A table that is worked out when read is worked out over all teams first, so its figures are everybody's.
     pub fn for_teams(&self, teams: Option<Vec<String>>) -> Result<Self> {
@@ -79,8 +84,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Past `for_teams`, for rows that the caller has found its audience may see.
-    pub fn query_all_teams(&self, sql: &str, parameters: Parameters) -> Result<QueryResult> {
-        QueryResult::of(self.plan(&Sql::parse(sql)?, parameters)?)
+    pub fn of_all_teams(&self) -> Self {
+        Self { audience: None, ..self.clone() }
     }
 
     /// The rows of a compiled-in query.
@@ -90,8 +95,7 @@ impl<'a> Reader<'a> {
 
     /// Lets later queries read `sql` by `name`.
     pub fn define(&self, name: &str, sql: &str, parameters: Parameters) -> Result<()> {
-        let session = self.audience.as_ref().map_or(&self.session, |(_, own)| own);
-        session.set_view(name, self.plan_for_audience(sql, parameters)?)
+        self.own_session().set_view(name, self.plan_for_audience(sql, parameters)?)
     }
 
     /// As `define`, for a view that no query may need.
@@ -108,13 +112,17 @@ impl<'a> Reader<'a> {
 
     /// Lets later queries read these rows by `name`, in place of any table that has it.
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
-        self.session.remove(name)?;
-        self.session.set(name, table)
+        self.own_session().remove(name)?;
+        self.own_session().set(name, table)
     }
 
     /// The currency of every amount.
     pub fn currency(&self) -> Result<String> {
         Ok(self.state.mark(crate::state::CURRENCY_MARK)?.unwrap_or_else(|| "USD".to_owned()))
+    }
+
+    fn own_session(&self) -> &Session {
+        self.audience.as_ref().map_or(&self.session, |(_, own)| own)
     }
 
     fn plan_for_audience(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
@@ -124,7 +132,9 @@ impl<'a> Reader<'a> {
     fn plan_parsed_for_audience(&self, sql: &Sql, parameters: Parameters) -> Result<DataFrame> {
         let Some((teams, session)) = &self.audience else { return self.plan(sql, parameters) };
         for name in sql.tables.iter().filter(|name| !session.has(name)) {
-            let rows = if let Some(table) = self.models.get(name).filter(|model| model.is_published()) {
+            let rows = if let Some(own) = teams.as_ref().and_then(|_| built_in(&format!("visible/{name}")).ok()) {
+                self.plan(&Sql::parse(own)?, vec![("teams".to_owned(), texts(teams.iter().flatten()))])?
+            } else if let Some(table) = self.models.get(name).filter(|model| model.is_published()) {
                 self.load(name, Access::Published)?;
                 let rows = self.session.get(name)?;
                 if let Some(teams) = teams { limit::visible(rows, table, teams)? } else { rows }
@@ -205,4 +215,10 @@ impl<'a> Reader<'a> {
 /// A time as a query's parameter.
 pub fn moment(time: Time) -> ScalarValue {
     ScalarValue::TimestampMicrosecond(Some(time.seconds() * 1_000_000), Some("UTC".into()))
+}
+
+/// A list as a query's parameter.
+pub fn texts(texts: impl IntoIterator<Item = impl AsRef<str>>) -> ScalarValue {
+    let values: Vec<ScalarValue> = texts.into_iter().map(|text| text.as_ref().into()).collect();
+    ScalarValue::List(ScalarValue::new_list(&values, &DataType::Utf8, true))
 }

@@ -91,6 +91,7 @@ fn alerts(state: &State, rows: &mut Rows) -> Result<()> {
             *resolved_at,
             silence.map(|silence| silence.until),
             silence.map(|silence| &silence.reason),
+            silence.and_then(|silence| silence.person.as_ref()),
         ])
     })
 }

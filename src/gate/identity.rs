@@ -74,16 +74,26 @@ impl Identity {
         Ok(())
     }
 
+    /// Adds a line to the audit trail, for something that was done to a team's alert or advice.
+    pub fn record_action(&self, state: &State, action: &str, team: Option<&str>, detail: &str) -> Result<()> {
+        state.record_event(&Event { team: team.map(str::to_owned), ..self.event(action, detail) })
+    }
+
     /// Adds a line to the audit trail.
     pub(super) fn record(&self, state: &State, action: &str, about: Option<&Approval>, detail: &str) -> Result<()> {
-        state.record_event(&Event {
+        let (approval_id, team) = about.map(|approval| (approval.id, approval.team.clone())).unzip();
+        state.record_event(&Event { approval_id, team, ..self.event(action, detail) })
+    }
+
+    fn event(&self, action: &str, detail: &str) -> Event {
+        Event {
             recorded_at: Time::now(),
             action: action.to_owned(),
             person: self.person.clone(),
             via: self.via.clone(),
-            approval_id: about.map(|approval| approval.id),
-            team: about.map(|approval| approval.team.clone()),
+            approval_id: None,
+            team: None,
             detail: detail.to_owned(),
-        })
+        }
     }
 }

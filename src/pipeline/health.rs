@@ -5,16 +5,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Pipeline;
 use crate::engine::Reader;
+use crate::state::State;
 use crate::system::http::{self, Response};
 use crate::values::secret::Secret;
 use crate::values::time::Time;
 
 const LAST_SUCCESS_MARK: &str = "last success";
+const LAST_RUN_MARK: &str = "last run";
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Deserialize)]
@@ -24,6 +26,26 @@ struct Sample {
     /// Its labels, and its value.
     #[serde(flatten)]
     columns: Map<String, Value>,
+}
+
+/// How the last nightly run went.
+#[derive(Serialize, Deserialize)]
+pub struct LastRun {
+    pub at: Time,
+    pub failures: Vec<String>,
+}
+
+impl LastRun {
+    pub fn of(state: &State) -> Result<Option<Self>> {
+        state.mark(LAST_RUN_MARK)
+    }
+
+    /// It harms no figure if this fails.
+    pub(super) fn record(&self, state: &State) {
+        if let Err(error) = state.set_mark(LAST_RUN_MARK, self) {
+            tracing::warn!("cannot record how this run went: {error:#}");
+        }
+    }
 }
 
 pub fn send_heartbeat(url: &Secret) -> Result<()> {

@@ -51,6 +51,11 @@ impl BillingStatus {
         months
     }
 
+    /// The last moment that has been billed, but no later than `now`.
+    pub fn latest(&self, now: Time) -> Time {
+        self.billed_until.map_or(now, |until| now.min(until - 1))
+    }
+
     pub fn is_provisional(&self, month: Month) -> bool {
         self.bills.iter().any(|bill| bill.billing_period == month && bill.provisional)
     }

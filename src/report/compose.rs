@@ -1,12 +1,29 @@
 //! A report's figures as a document: what was spent, what was wasted, and the recommended action.
 
-use super::document::{Bar, Chart, Document, Figure, GPU_STATES, Part, Section, axis, stacked};
-use super::figures::{Comparison, Spend};
+use serde_json::{Map, Value};
+
+use super::document::{Bar, Chart, Document, Figure, GPU_STATES, GpuState, Part, Section, Series, axis, stacked};
+use super::figures::{Driver, Spend};
 use super::table::Table;
-use super::{Figures, Period, Scope};
-use crate::text::{counted, one_line, percent};
+use super::{Figures, Period, Scope, links};
+use crate::text::{counted, one_line, percent, percents_of_sum};
 use crate::values::money::Money;
 use crate::values::time::Time;
+
+const MOST_OVERSPENDS: usize = 3;
+
+/// The id and the title of each of the report's tables. `Scope::query_of` has their queries.
+pub const TABLES: [(&str, &str); 9] = [
+    ("problems", "What to act on"),
+    ("workloads", "By workload"),
+    ("budgets", "Budget"),
+    ("teams", "By team"),
+    ("projects", "By project"),
+    ("runs", "Most expensive runs"),
+    ("units", "Unit costs"),
+    ("commitments", "Commitments"),
+    ("approvals", "Approved and actual cost"),
+];
 
 struct Composer<'a> {
     scope: &'a Scope<'a>,
@@ -24,10 +41,11 @@ pub fn compose(scope: &Scope<'_>, figures: &Figures) -> Document {
         ..Document::default()
     };
     if figures.has_a_bill(scope) {
+        document.overspends = composer.overspends();
         document.figures = composer.headline();
         document.action = composer.action();
         document.sections =
-            [composer.split(), composer.days()].into_iter().chain(composer.change()).chain(composer.tables()).collect();
+            [composer.problems(), composer.split(), composer.days()].into_iter().chain(composer.change()).chain(composer.tables()).collect();
         document.sections.retain(Section::has_content);
     }
     document
@@ -54,16 +72,30 @@ impl Composer<'_> {
             .map_or(period.clone(), |days| format!("the first {} of {period}", counted(days, "day")))
     }
 
-    fn headline(&self) -> Vec<Figure> {
-        let Figures { whole, change, shared, .. } = self.figures;
-        let against = |of: fn(&Comparison) -> (Money, Money)| {
-            let Some((before, change)) = change.as_ref().map(of) else {
-                return "no complete days to compare yet".to_owned();
-            };
-            let ratio =
-                (before > Money::ZERO).then(|| format!(" ({:+.0}%)", change.to_f64() / before.to_f64() * 100.0));
-            format!("{}{} compared with {}", self.signed(change), ratio.unwrap_or_default(), self.before())
+    fn overspends(&self) -> Vec<String> {
+        let month = Period::Month(self.scope.last_month()).in_words();
+        let sentence = |budget: &Map<String, Value>| {
+            let day: Time = budget["over_budget_on_day"].as_str().filter(|_| budget["_is_over"] == true)?.parse().ok()?;
+            let used = budget["used_share"].as_f64().map(|share| format!(": {} is used in {month}", percent(Some(share))));
+            let name = one_line(budget["budget_of"].as_str()?);
+            Some(format!("The budget of {name} was passed on {}{}.", day.utc().format("%-d %B"), used.unwrap_or_default()))
         };
+        let mut sentences: Vec<String> = self.figures.budgets.values.iter().filter_map(sentence).collect();
+        if sentences.len() > MOST_OVERSPENDS + 1 {
+            sentences.splice(MOST_OVERSPENDS.., ["More budgets were passed; the table of budgets has them.".to_owned()]);
+        }
+        sentences
+    }
+
+    fn headline(&self) -> Vec<Figure> {
+        let Figures { whole, change, shared, loads, .. } = self.figures;
+        let gpu_change = change.as_ref().map_or("no complete days to compare yet".to_owned(), |change| {
+            let (before, change) = (change.gpu_before, change.gpu_change);
+            let ratio = (before > Money::ZERO).then(|| format!(" ({:+.0}%)", change.to_f64() / before.to_f64() * 100.0));
+            format!("{}{} compared with {}", self.signed(change), ratio.unwrap_or_default(), self.before())
+        });
+        let wasted_change = change.as_ref().and_then(|change| change.wasted_change);
+        let wasted_change = wasted_change.map(|change| format!("; {} compared with {}", self.signed(change), self.before()));
         let of_gpu_spend =
             |amount: Money| percent((whole.gpu_cost > Money::ZERO).then(|| amount.to_f64() / whole.gpu_cost.to_f64()));
         let is_unknown = whole.busy_share.is_none() && whole.unmeasured > Money::ZERO;
@@ -78,81 +110,64 @@ impl Composer<'_> {
         let wasted =
             if is_unknown && whole.wasted() == Money::ZERO { "Unknown".to_owned() } else { self.money(whole.wasted()) };
         let busy =
-            if whole.busy_share.is_some() { "of measured GPU time was busy" } else { "no GPU time was measured" };
+            if whole.busy_share.is_some() { "of measured GPU time" } else { "no GPU time was measured" };
         let target = self.scope.config.busy_target(self.scope.team.as_deref());
         let pooled = if self.scope.config.chargeback.pools(self.scope.last_month()) { " and pooled rates" } else { "" };
         let sharing = (*shared != Money::ZERO)
             .then(|| format!("; {} after shared costs{pooled}", self.money(whole.cost + *shared)));
-        vec![
-            Figure::new(
-                "GPU spend",
-                self.money(whole.gpu_cost),
-                against(|change| (change.gpu_before, change.gpu_change)),
-                self.ledger("gpu"),
-            ),
-            Figure::new("Wasted", wasted, waste, self.ledger("wasted")),
-            Figure::new(
-                "Utilization",
-                whole.busy_share.map_or("Unknown".to_owned(), |share| percent(Some(share))),
-                format!("{busy}; the target is {:.0}%", target * 100.0),
-                self.ledger("busy"),
-            ),
-            Figure::new(
-                "All spend",
-                self.money(whole.cost),
-                format!("including {} of non-GPU spend{}", self.money(whole.other_cost), sharing.unwrap_or_default()),
-                self.ledger(""),
-            ),
+        let share = |share: Option<f64>| share.map_or("Unknown".to_owned(), |share| percent(Some(share)));
+        let prepaid = Some(self.figures.prepaid_waste()).filter(|amount| amount.to_cents() > Money::ZERO).map(|amount| {
+            let note = "of the waste is paid for either way, so fill it with work";
+            Figure::new("Prepaid and idle", self.money(amount), note, self.ledger("prepaid_idle"))
+        });
+        let threshold = self.scope.config.idle_threshold();
+        let mean = loads.mean_utilization.map(|mean| {
+            let note = format!("of measured GPUs; from {threshold}% they count as busy");
+            Figure::new("Mean utilization", percent(Some(mean)), note, None)
+        });
+        let all = format!("including {} of non-GPU spend{}", self.money(whole.other_cost), sharing.unwrap_or_default());
+        [
+            Some(Figure::new("GPU spend", self.money(whole.gpu_cost), gpu_change, self.ledger("gpu"))),
+            Some(Figure::new("Wasted", wasted, waste + &wasted_change.unwrap_or_default(), self.ledger("wasted"))),
+            prepaid,
+            Some(Figure::new("Time busy", share(whole.busy_share), format!("{busy}; the target is {:.0}%", target * 100.0), None)),
+            mean,
+            Some(Figure::new("All spend", self.money(whole.cost), all, self.ledger(""))),
         ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
-    /// The largest saving, else the largest waste, else the unmeasured spend.
+    /// The first of the problems, unless all have a high risk.
     fn action(&self) -> Option<Figure> {
-        let Figures { savings, whole, .. } = self.figures;
-        let figure = |value: String, note: &str, href| Some(Figure::new("Recommended action", value, note, href));
-        if let Some(best) = savings.values.first() {
-            let text = |name: &str| one_line(best[name].as_str().unwrap_or_default());
-            let saving = self.money(best["monthly_saving"].as_f64().and_then(Money::from_f64).unwrap_or_default());
-            let href = self.scope.link("/advice", &[("item", &text("_item"))]);
-            return figure(format!("{}: saves {saving} a month", text("advice")), &text("_next_step"), Some(href));
-        }
-        let steps = [
-            (
-                whole.idle_in_a_job,
-                "on GPUs that jobs held idle",
-                "Look at the runs with the most idle cost.",
-                "idle_in_a_job",
-            ),
-            (
-                whole.held_by_nobody,
-                "on idle GPUs that no job held",
-                "Stop those machines, or give them work.",
-                "held_by_nobody",
-            ),
-            (whole.unused_commitment, "on commitments that nothing used", "Move work onto them.", "unused_commitment"),
-            (
-                whole.unmeasured,
-                "on GPUs without telemetry",
-                "Add telemetry to see their idle time. `gpuledger doctor` shows where it is missing.",
-                "unmeasured",
-            ),
-        ];
-        let (amount, what, step, state) = steps
-            .into_iter()
-            .max_by_key(|(amount, ..)| *amount)
-            .filter(|(amount, ..)| amount.to_cents() > Money::ZERO)?;
-        figure(format!("{} was spent {what}", self.money(amount)), step, self.ledger(state))
+        let linked = links::shown(self.scope, "problems", self.figures.problems.clone());
+        let (first, cells) = linked.values.first().zip(linked.rows.first()).filter(|(first, _)| first["_is_risky"] == false)?;
+        let text = |name: &str| first[name].as_str().map(one_line).filter(|text| !text.is_empty());
+        let amount = self.money(first["amount"].as_f64().and_then(Money::from_f64)?);
+        let whose: Vec<String> = [text("owner"), text("team").filter(|_| !self.scope.has_one_team())].into_iter().flatten().collect();
+        let whose = (!whose.is_empty()).then(|| format!(" ({})", whose.join(", ")));
+        let value = format!("{}: {amount} {}{}", text("problem")?, text("which_is")?, whose.unwrap_or_default());
+        let note = [text("next_step"), text("risk")].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Some(Figure::new("Recommended action", value, note, cells.first()?.href.clone()))
+    }
+
+    fn problems(&self) -> Section {
+        let kind = self.scope.period.kind();
+        self.table("problems", &self.figures.problems)
+            .with_note(format!("Waste in this {kind} and today's advice, by money and by how safe the step is. The amounts can overlap."))
     }
 
     fn parts(&self, spend: &Spend, room: f64) -> Vec<Part> {
-        let (amounts, all) = (spend.by_state(), spend.gpu_cost.to_f64());
-        let part = |(part, amount): (Part, Money)| Part {
+        let amounts = spend.by_state().map(Money::to_f64);
+        let parts = stacked(&GPU_STATES.map(Series::from), &amounts, room).into_iter().zip(percents_of_sum(&amounts));
+        let part = |((part, share), (state, amount)): ((Part, String), (GpuState, Money))| Part {
             value: self.money(amount),
-            share: percent((all > 0.0).then(|| amount.to_f64() / all)),
-            href: self.ledger(part.state.name),
+            share,
+            href: self.ledger(state.name),
             ..part
         };
-        stacked(&amounts.map(Money::to_f64), room).into_iter().zip(amounts).map(part).collect()
+        parts.zip(GPU_STATES.into_iter().zip(spend.by_state())).map(part).collect()
     }
 
     fn split(&self) -> Section {
@@ -180,104 +195,55 @@ impl Composer<'_> {
             }
         };
         let axis = format!("GPU spend a day, {}", self.scope.billing.currency);
-        let chart = Chart { axis, ticks, bars: self.scope.period.days().map(bar).collect(), legend: GPU_STATES.into() };
+        let chart = Chart { axis, ticks, bars: self.scope.period.days().map(bar).collect(), legend: GPU_STATES.map(Series::from).into() };
         Section { id: "days", title: "Day by day".to_owned(), chart: Some(chart), ..Section::default() }
     }
 
+    /// Its rows add up to the change in the headline.
     fn change(&self) -> Option<Section> {
         let change = self.figures.change.as_ref()?;
-        let (runs, earlier) = (self.scope.link("/runs", &[]), self.scope.period.previous().to_string());
-        let causes = [
-            ("New runs", change.new_runs, Some(runs)),
-            ("Runs that ended", change.ended_runs, Some(self.scope.link("/runs", &[("period", &earlier)]))),
-            (
-                if change.hours < Money::ZERO {
-                    "Fewer hours on other GPU usage"
-                } else {
-                    "More hours on other GPU usage"
-                },
-                change.hours,
-                self.ledger("gpu"),
-            ),
-            ("Change in price per GPU-hour", change.price, self.ledger("gpu")),
-            ("Instance types with an unknown GPU count", change.unknown_types, self.ledger("gpu")),
-            ("Unused commitments", change.unused_commitment, self.ledger("unused_commitment")),
-            ("Non-GPU spend", change.other_change, self.ledger("other")),
-        ];
-        let causes = causes.into_iter().filter(|(_, amount, _)| amount.to_cents() != Money::ZERO);
-        let mut facts: Vec<Figure> =
-            causes.map(|(cause, amount, href)| Figure::new(cause, self.signed(amount), "", href)).collect();
-        facts.push(Figure::new(
-            "Total",
-            self.signed(change.gpu_change + change.other_change),
-            "",
-            Some(self.scope.link("/", &[("period", &earlier)])),
-        ));
-        let section = Section { id: "change", title: "What changed".to_owned(), facts, ..Section::default() };
-        let left_out = if self.scope.can_compare_one_offs() {
-            ""
-        } else {
-            ", excluding tax, fees and credits, which are incomplete until the month is invoiced"
+        let driver = |Driver { name, change, part, part_change }: &Driver| {
+            let note = match part_change.to_cents() == change.to_cents() {
+                true if part == name => String::new(),
+                true => one_line(part),
+                false => format!("{}: {}", one_line(part), self.signed(*part_change)),
+            };
+            Figure::new(&one_line(name), self.signed(*change), note, None)
         };
-        Some(section.with_note(format!("Compared with {}{left_out}.", self.before())).narrow())
+        let mut facts: Vec<Figure> = self.figures.drivers.iter().map(driver).collect();
+        let rest = change.gpu_change.to_cents() - self.figures.drivers.iter().map(|driver| driver.change.to_cents()).sum();
+        facts.extend((rest != Money::ZERO).then(|| Figure::new("Everything else", self.signed(rest), "", None)));
+        facts.push(Figure::new("Total", self.signed(change.gpu_change), "", None));
+        let price = (change.price.to_cents() != Money::ZERO)
+            .then(|| format!(" The price of a GPU-hour accounts for {} of it.", self.signed(change.price)));
+        let section = Section { id: "change", title: "What changed".to_owned(), facts, ..Section::default() };
+        Some(section.with_note(format!("GPU spend, compared with {}.{}", self.before(), price.unwrap_or_default())).narrow())
+    }
+
+    fn table(&self, id: &'static str, table: &Table) -> Section {
+        let title = TABLES.iter().find(|(own, _)| *own == id).map_or("", |(_, title)| title);
+        let more = Some(self.scope.link("/", &[("table", id)]));
+        Section { more, ..Section::of(id, title, links::shown(self.scope, id, table.clone())) }
     }
 
     fn tables(&self) -> Vec<Section> {
         let (scope, figures) = (self.scope, self.figures);
-        let own = |table: &Table| if scope.has_one_team() { table.clone().without("team") } else { table.clone() };
-        let by_state = |table: &Table| {
-            table.clone().link(scope, "gpu_cost", "/ledger", &[("state", "gpu")]).link(
-                scope,
-                "wasted",
-                "/ledger",
-                &[("state", "wasted")],
-            )
-        };
-        let with_more = |section: Section, path: &str| Section { more: Some(scope.link(path, &[])), ..section };
         let month = Period::Month(scope.last_month()).in_words();
+        let details = ["region", "account", "used_cost", "unused_since_start", "covered_share"];
+        let commitments = details.into_iter().fold(figures.commitments.clone(), Table::without);
         let mut sections = vec![
-            Section::of("workloads", "By workload", by_state(&figures.workloads)).narrow(),
-            Section::of("budgets", "Budget", super::links::budgets(scope, figures.budgets.clone()))
+            self.table("workloads", &figures.workloads).narrow(),
+            self.table("budgets", &figures.budgets)
                 .with_note(format!("GPU spend in {month}, as billed so far."))
                 .when_empty("No budget is set. Add gpu_budget to a team."),
         ];
-        sections.extend(figures.teams.as_ref().map(|teams| {
-            with_more(Section::of("teams", "By team", super::links::teams(scope, teams.clone())), "/teams")
-        }));
+        sections.extend(figures.teams.as_ref().map(|teams| self.table("teams", teams)));
         sections.extend([
-            Section::of("projects", "By project", by_state(&figures.projects)),
-            with_more(
-                Section::of("runs", "Most expensive runs", super::links::runs(scope, own(&figures.runs))),
-                "/runs",
-            )
-            .with_note(format!("The cost of each run in this {}.", scope.period.kind())),
-            with_more(
-                Section::of("savings", "Top savings", super::links::advice(scope, own(&figures.savings))),
-                "/advice",
-            )
-            .when_empty("No savings were found."),
-            Section::of(
-                "units",
-                "Unit costs",
-                own(&figures.units).link(scope, "cost", "/ledger", &[("workload", "inference")]),
-            ),
-            with_more(
-                Section::of(
-                    "commitments",
-                    "Commitments",
-                    super::links::commitments(scope, figures.commitments.clone()),
-                ),
-                "/commitments",
-            )
-            .with_note(format!("In {month}.")),
-            with_more(
-                Section::of(
-                    "approvals",
-                    "Approved and actual cost",
-                    super::links::approvals(scope, own(&figures.approvals)),
-                ),
-                "/approvals",
-            ),
+            self.table("projects", &figures.projects),
+            self.table("runs", &figures.runs).with_note(format!("The cost of each run in this {}.", scope.period.kind())),
+            self.table("units", &figures.units),
+            self.table("commitments", &commitments).with_note(format!("In {month}.")),
+            self.table("approvals", &figures.approvals),
         ]);
         sections
     }

@@ -1,100 +1,84 @@
 //! The ledger's cost over some months in any grouping, and what changed it between two periods.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::Span;
 use super::billing_status::{BillingStatus, no_bill};
+use super::links::NONE;
 use crate::config::{Config, GROUPINGS, Invalid};
-use crate::engine::{Parameters, QueryResult, Reader};
+use crate::engine::{Parameters, Reader};
 use crate::models::built_in;
 use crate::text::{nearest, quoted};
 use crate::values::money::Money;
 use crate::values::time::Month;
 
-const TIMES: [&str; 3] = ["month", "week", "day"];
-
-/// Both ends are included.
-#[derive(Clone, Copy)]
-pub struct Months {
-    pub from: Month,
-    pub to: Month,
-}
-
-impl Months {
-    fn each(self) -> impl Iterator<Item = Month> {
-        Month::spanning(self.from.start(), self.to.end())
-    }
-
-    /// As many months as these, from `first` on, or else just before these.
-    pub fn earlier(self, first: Option<Month>) -> Self {
-        let more = || self.each().skip(1);
-        let from = first.unwrap_or_else(|| more().fold(self.from.previous(), |month, _| month.previous()));
-        Self { from, to: more().fold(from, |month, _| month.end().month()) }
-    }
-}
-
-impl fmt::Display for Months {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.from == self.to { write!(out, "{}", self.from) } else { write!(out, "{} to {}", self.from, self.to) }
-    }
-}
+pub const TIMES: [&str; 3] = ["month", "week", "day"];
 
 pub struct Costs {
     /// Columns of `queries/app/costs/lines.sql`, or the settings' dimensions.
     pub by: Vec<String>,
-    pub months: Months,
-    /// The months to compare with.
-    pub earlier: Option<Months>,
-    /// Those of `queries/app/costs/lines.sql`.
-    pub filters: Parameters,
-    /// Dimensions of the settings, each with the only value that is wanted.
-    pub dimension_filters: Vec<(String, String)>,
+    pub span: Span,
+    /// What it is compared with.
+    pub earlier: Option<Span>,
+    /// With the teams under it.
+    pub team: Option<String>,
+    /// Under any of their names.
+    pub owner: Option<String>,
+    pub only_gpu: bool,
+    /// Groupings, each with the only value that is wanted.
+    pub filters: Vec<(String, String)>,
 }
 
 impl Costs {
-    /// A row for each group: its keys, and then the columns of `totals.sql` or `changes.sql`.
-    pub fn rows(&self, config: &Config, reader: &Reader<'_>, billing: &BillingStatus) -> Result<QueryResult> {
-        self.validate_names(config, reader)?;
-        self.validate(billing)?;
-        let earlier = self.earlier.unwrap_or(self.months);
-        let ends = [
-            ("from", self.months.from),
-            ("to", self.months.to),
-            ("earlier_from", earlier.from),
-            ("earlier_to", earlier.to),
-        ];
-        let ends = ends.map(|(name, month)| (name.to_owned(), month.to_string().into()));
-        reader.define("chosen_lines", built_in("costs/lines")?, self.filters.iter().cloned().chain(ends).collect())?;
-        self.add_dimensions(reader)?;
-        reader.set("grouped_lines", reader.query(&self.grouping(), Vec::new())?.collect_at_most(usize::MAX)?.into())?;
-        warn_of_unknown_hours(reader, &billing.currency)?;
+    /// Lets queries read the chosen rows as `cost_lines`. Returns what a reader must know about them.
+    pub fn choose(&self, config: &Config, reader: &Reader<'_>, billing: &BillingStatus) -> Result<Vec<String>> {
+        let notices = [self.validate_names(config, reader)?, self.validate(billing)?].concat();
+        let names = self.owner.as_ref().map(|owner| config.owner_names(&config.person_named(owner)));
+        let owner = names.map(|names| format!("\n{}\n", names.join("\n")));
+        let mut parameters = [self.span.parameters("now"), self.earlier.unwrap_or(self.span).parameters("earlier")].concat();
+        parameters.extend([
+            ("team".to_owned(), self.team.clone().unwrap_or_default().into()),
+            ("owner".to_owned(), owner.unwrap_or_default().into()),
+            ("only_gpu".to_owned(), self.only_gpu.into()),
+        ]);
+        reader.define("chosen_lines", built_in("costs/lines")?, parameters)?;
+        self.add_dimensions(reader).map(|()| notices)
+    }
 
+    /// As `choose`, and also adds them up as `grouped_lines`.
+    pub fn group(&self, config: &Config, reader: &Reader<'_>, billing: &BillingStatus) -> Result<Vec<String>> {
+        let mut notices = self.choose(config, reader, billing)?;
+        reader.set("grouped_lines", reader.query(&self.grouping(), Vec::new())?.collect_at_most(usize::MAX)?.into())?;
+        notices.extend(unknown_hours(reader, &billing.currency)?);
+        Ok(notices)
+    }
+
+    /// After `group`, it gives a row for each group: its keys, and then the columns of `totals.sql` or `changes.sql`.
+    pub fn query(&self) -> Result<String> {
         let (figures, largest) = match self.earlier {
-            None => ("costs/totals", "cost desc"),
-            Some(_) => ("costs/changes", "abs(change) desc"),
+            None => (built_in("costs/totals")?, "cost desc"),
+            Some(_) => (built_in("costs/changes")?, "abs(change) desc"),
         };
-        reader.define("figures", built_in(figures)?, Vec::new())?;
         let keys = self.keys(str::to_owned);
         let times = self.by.iter().filter(|name| TIMES.contains(&name.as_str())).map(|name| column(name));
         let order = times.chain([largest.to_owned(), keys.clone()]).collect::<Vec<_>>().join(", ");
-        let sql = format!(
+        Ok(format!(
             "select {keys}, f.* except (group_id)
-            from figures f join (select distinct group_id, {keys} from grouped_lines) g on g.group_id = f.group_id
+            from ({figures}) f join (select distinct group_id, {keys} from grouped_lines) g on g.group_id = f.group_id
             order by {order}"
-        );
-        reader.query(&sql, Vec::new())
+        ))
     }
 
     /// The settings' dimensions that are grouped by or filtered on.
     fn dimensions(&self) -> BTreeSet<&String> {
-        let grouped = self.by.iter().filter(|name| !GROUPINGS.contains(&name.as_str()));
-        grouped.chain(self.dimension_filters.iter().map(|(name, _)| name)).collect()
+        let names = self.by.iter().chain(self.filters.iter().map(|(name, _)| name));
+        names.filter(|name| !GROUPINGS.contains(&name.as_str())).collect()
     }
 
-    /// Defines `cost_lines`, which has a column for each of those.
+    /// Defines `cost_lines`, which has a column for each of those, and is filtered.
     fn add_dimensions(&self, reader: &Reader<'_>) -> Result<()> {
         let (mut columns, mut joins, mut conditions) = (vec!["l.*".to_owned()], Vec::new(), vec!["true".to_owned()]);
         let mut parameters = Parameters::new();
@@ -105,27 +89,23 @@ impl Costs {
                  and d{at}.dimension = $name{at}"
             ));
             parameters.push((format!("name{at}"), name.as_str().into()));
-            for (number, (_, value)) in self.dimension_filters.iter().enumerate().filter(|(_, (own, _))| own == name) {
-                conditions.push(format!("lower(d{at}.value) = lower($value{number})"));
-                parameters.push((format!("value{number}"), value.as_str().into()));
-            }
         }
-        let sql = format!(
-            "select {} from chosen_lines l {} where {}",
-            columns.join(", "),
-            joins.join(" "),
-            conditions.join(" and ")
-        );
-        reader.define("cost_lines", &sql, parameters)
+        for (at, (name, value)) in self.filters.iter().enumerate() {
+            conditions.push(format!("lower(coalesce({}, '{NONE}')) = lower($value{at})", column(name)));
+            parameters.push((format!("value{at}"), value.as_str().into()));
+        }
+        let (columns, joins, conditions) = (columns.join(", "), joins.join(" "), conditions.join(" and "));
+        reader.define("cost_lines", &format!("select * from (select {columns} from chosen_lines l {joins}) where {conditions}"), parameters)
     }
 
-    fn validate_names(&self, config: &Config, reader: &Reader<'_>) -> Result<()> {
+    fn validate_names(&self, config: &Config, reader: &Reader<'_>) -> Result<Vec<String>> {
         #[derive(Deserialize)]
         struct Stored {
             dimension: String,
         }
+        let mut notices = Vec::new();
         if self.dimensions().is_empty() {
-            return Ok(());
+            return Ok(notices);
         }
         let stored: Vec<Stored> = reader.query("select distinct dimension from dimensions", Vec::new())?.rows()?;
         let stored: Vec<&String> = stored.iter().map(|row| &row.dimension).collect();
@@ -140,9 +120,9 @@ impl Costs {
                     known().collect::<Vec<_>>().join(", ")
                 ))
             );
-            tracing::warn!("no row of the ledger has a {name}; if that dimension is new, `gpuledger run` fills it in");
+            notices.push(format!("no row of the ledger has a {name}. If that dimension is new, the next run fills it in"));
         }
-        Ok(())
+        Ok(notices)
     }
 
     fn keys(&self, each: impl Fn(&str) -> String) -> String {
@@ -166,52 +146,43 @@ impl Costs {
         )
     }
 
-    fn validate(&self, billing: &BillingStatus) -> Result<()> {
-        let (months, billed) = (self.months, billing.months());
+    fn validate(&self, billing: &BillingStatus) -> Result<Vec<String>> {
+        let (span, billed) = (self.span, billing.months());
         let is_repeated = |(at, dimension)| self.by[..at].contains(dimension);
         ensure!(!self.by.iter().enumerate().any(is_repeated), Invalid("--by names a grouping twice".to_owned()));
-        ensure!(months.from <= months.to, Invalid(format!("--from {} is after --to {}", months.from, months.to)));
-        ensure!(months.each().any(|month| billed.contains(&month)), no_bill(months));
+        ensure!(span.months().any(|month| billed.contains(&month)), no_bill(span));
         if let Some(earlier) = self.earlier {
             ensure!(
                 !self.by.iter().any(|name| TIMES.contains(&name.as_str())),
-                Invalid("--compare cannot group by month, week or day; leave those out of --by".to_owned())
+                Invalid("a comparison cannot group by month, week or day; leave those out".to_owned())
             );
-            ensure!(
-                earlier.to < months.from,
-                Invalid(format!("{earlier} does not end before {months}; give --compare an earlier month"))
-            );
+            ensure!(earlier.end() <= span.start(), Invalid(format!("{earlier} does not end before {span}; compare with an earlier one")));
         }
-        let all = || self.earlier.into_iter().chain([months]).flat_map(Months::each);
+        let all = || self.earlier.into_iter().chain([span]).flat_map(Span::months);
         let missing: Vec<Month> = all().filter(|month| !billed.contains(month)).collect();
+        let mut notices = Vec::new();
         if let Some(first) = missing.first() {
             // A month without a bill would pass for a fall or a rise.
             ensure!(self.earlier.is_none(), no_bill(first));
-            tracing::warn!("the ledger has no bill for {} of these months, the first of them {first}", missing.len());
+            notices.push(format!("the ledger has no bill for {} of these months, the first of them {first}", missing.len()));
         }
-        for month in all().filter(|month| billing.is_provisional(*month)) {
-            tracing::warn!("{month} is provisional, and holds only what has been billed so far");
-        }
-        Ok(())
+        let provisional: BTreeSet<Month> = all().filter(|month| billing.is_provisional(*month)).collect();
+        notices.extend(provisional.iter().map(|month| format!("{month} is provisional, and holds only what has been billed so far")));
+        Ok(notices)
     }
 }
 
 /// Every name is a plain word, which `validate_names` has found in a list.
-fn column(name: &str) -> String {
+pub fn column(name: &str) -> String {
     format!("\"{name}\"")
 }
 
-fn warn_of_unknown_hours(reader: &Reader<'_>, currency: &str) -> Result<()> {
+fn unknown_hours(reader: &Reader<'_>, currency: &str) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Unknown {
         cost: Option<Money>,
     }
     let unknown = reader.query("select sum(gpu_cost) as cost from grouped_lines where not has_hours", Vec::new())?;
-    if let Some(Unknown { cost: Some(cost) }) = unknown.rows()?.pop() {
-        tracing::warn!(
-            "the hours of {} of GPU cost are not known; `gpuledger doctor` says why",
-            cost.display(currency)
-        );
-    }
-    Ok(())
+    let cost = unknown.rows::<Unknown>()?.pop().and_then(|unknown| unknown.cost);
+    Ok(cost.map(|cost| format!("the hours of {} of GPU cost are not known; `gpuledger doctor` says why", cost.display(currency))))
 }

@@ -23,10 +23,25 @@ pub const GPU_STATES: [GpuState; 5] = [
     GpuState { name: "unused_commitment", label: "Unused commitment", colour: "#9a6fd6" },
 ];
 
+/// What one colour stands for in a chart.
+#[derive(Clone, Default, Serialize)]
+pub struct Series {
+    pub label: String,
+    pub colour: &'static str,
+}
+
+impl From<GpuState> for Series {
+    fn from(state: GpuState) -> Self {
+        Self { label: state.label.to_owned(), colour: state.colour }
+    }
+}
+
 #[derive(Default, Serialize)]
 pub struct Document {
     pub title: String,
     pub subtitle: String,
+    /// The budgets that have been passed. They come first.
+    pub overspends: Vec<String>,
     /// What the reader must know before trusting the figures.
     pub notices: Vec<String>,
     pub figures: Vec<Figure>,
@@ -54,11 +69,12 @@ pub struct Section {
     /// It can stand beside another.
     pub is_narrow: bool,
     pub table: Option<Table>,
-    /// Its download, where that is not simply its table.
+    /// All of its rows as CSV, if that is what was asked for.
     #[serde(skip)]
-    pub csv: Option<Vec<u8>>,
+    pub download: Option<std::fs::File>,
     pub split: Vec<Part>,
     pub chart: Option<Chart>,
+    /// A last column of its table.
     pub heat: Option<HeatMap>,
     pub facts: Vec<Figure>,
     /// The page that has all of its rows.
@@ -68,10 +84,10 @@ pub struct Section {
 }
 
 /// A piece of a bar. Positions are percentages of the bar's full length.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Part {
     #[serde(flatten)]
-    pub state: GpuState,
+    pub series: Series,
     pub start: f64,
     pub size: f64,
     /// It is only mostly in this state.
@@ -88,7 +104,7 @@ pub struct Chart {
     /// Each mark on that axis, with its percentage.
     pub ticks: Vec<(String, f64)>,
     pub bars: Vec<Bar>,
-    pub legend: Vec<GpuState>,
+    pub legend: Vec<Series>,
 }
 
 #[derive(Serialize)]
@@ -106,8 +122,8 @@ pub struct Bar {
 pub struct HeatMap {
     /// Each day's label, with its percentage.
     pub days: Vec<(String, f64)>,
-    pub rows: Vec<(Figure, Vec<Part>)>,
-    pub legend: Vec<GpuState>,
+    pub rows: Vec<Vec<Part>>,
+    pub legend: Vec<Series>,
 }
 
 impl Document {
@@ -153,23 +169,15 @@ impl Figure {
     }
 }
 
-/// Amounts in the order of `GPU_STATES`, laid end to end in a bar whose full length is `whole`. A credit has no length.
-pub fn stacked(amounts: &[f64], whole: f64) -> Vec<Part> {
+/// An amount for each series, laid end to end in a bar whose full length is `whole`. A credit has no length.
+pub fn stacked(series: &[Series], amounts: &[f64], whole: f64) -> Vec<Part> {
     let mut end = 0.0;
-    let part = |(state, amount): (GpuState, &f64)| {
+    let part = |(series, amount): (&Series, &f64)| {
         let size = if whole > 0.0 { (amount.max(0.0) / whole * 1e4).round() / 100.0 } else { 0.0 };
         end += size;
-        Part {
-            state,
-            start: ((end - size) * 100.0).round() / 100.0,
-            size,
-            is_pale: false,
-            value: String::new(),
-            share: String::new(),
-            href: None,
-        }
+        Part { series: series.clone(), start: ((end - size) * 100.0).round() / 100.0, size, ..Part::default() }
     };
-    GPU_STATES.into_iter().zip(amounts).map(part).collect()
+    series.iter().zip(amounts).map(part).collect()
 }
 
 /// A round top for an axis that must reach `highest`, and its marks.

@@ -10,6 +10,7 @@ use crate::values::money::Money;
 use crate::values::time::Time;
 
 const TOP_RUNS: usize = 5;
+const TOP_PROBLEMS: usize = 5;
 const TOP_SAVINGS: usize = 3;
 /// With this, the longest mail stays well under the size at which Gmail clips it.
 const MOST_ROWS: usize = 8;
@@ -56,12 +57,34 @@ pub struct Comparison {
     pub hours: Money,
     pub unknown_types: Money,
     pub unused_commitment: Money,
+    /// `None` unless both periods have measured time.
+    pub wasted_change: Option<Money>,
+}
+
+/// A row of `queries/app/report/drivers.sql`.
+#[derive(Deserialize)]
+pub struct Driver {
+    #[serde(rename = "driver")]
+    pub name: String,
+    pub change: Money,
+    pub part: String,
+    pub part_change: Money,
+}
+
+/// The row of `queries/app/report/loads.sql`.
+#[derive(Default, Deserialize)]
+pub struct Loads {
+    pub mean_utilization: Option<f64>,
+    pub prepaid_idle: Money,
 }
 
 pub struct Figures {
     pub whole: Spend,
     pub days: Vec<Spend>,
     pub change: Option<Comparison>,
+    pub drivers: Vec<Driver>,
+    pub loads: Loads,
+    pub problems: Table,
     /// What shared costs add, or take away.
     pub shared: Money,
     pub teams: Option<Table>,
@@ -84,17 +107,20 @@ impl Figures {
         let (days, mut whole): (Vec<Spend>, Vec<Spend>) =
             scope.rows("report/days")?.into_iter().partition(|spend: &Spend| spend.day.is_some());
         let whole = whole.pop().unwrap_or_default();
-        let table = |name: &str, most: usize| scope.table(&format!("report/{name}"), &[], 0, most);
+        let table = |id: &str, most: usize| scope.query_of(id).and_then(|(sql, values)| scope.first_rows(&sql, values, most));
         let is_comparable = scope.comparable_days() != Some(0);
         let after_sharing = scope.rows::<Shared>("report/after_sharing")?.pop().map(|row| row.cost).unwrap_or_default();
         Ok(Self {
             change: if is_comparable { scope.rows("report/change")?.pop() } else { None },
+            drivers: if is_comparable { scope.rows("report/drivers")? } else { Vec::new() },
+            loads: scope.rows("report/loads")?.pop().unwrap_or_default(),
+            problems: table("problems", TOP_PROBLEMS)?,
             shared: (after_sharing - whole.cost).to_cents(),
             teams: (!scope.has_one_team()).then(|| table("teams", MOST_TEAMS)).transpose()?,
-            projects: scope.by_tag("project", 0, MOST_ROWS)?,
-            workloads: scope.by_tag("workload", 0, MOST_ROWS)?,
+            projects: table("projects", MOST_ROWS)?,
+            workloads: table("workloads", MOST_ROWS)?,
             budgets: table("budgets", MOST_ROWS)?,
-            runs: scope.table("report/runs", &[("search", ""), ("status", "")], 0, TOP_RUNS)?,
+            runs: table("runs", TOP_RUNS)?,
             units: table("units", MOST_ROWS)?,
             commitments: table("commitments", MOST_ROWS)?,
             approvals: table("approvals", MOST_ROWS)?,
@@ -102,6 +128,11 @@ impl Figures {
             whole,
             days,
         })
+    }
+
+    /// Idle time that a commitment or a rate card paid for, and unused GPU commitments.
+    pub fn prepaid_waste(&self) -> Money {
+        self.loads.prepaid_idle + self.whole.unused_commitment
     }
 
     /// Without a bill, every figure would be a misleading zero.
@@ -131,6 +162,7 @@ impl Figures {
             let cost = billed.map(|spend| spend.cost).or(is_whole.then_some(Money::ZERO));
             json!({"day": day.date(), "is_complete": is_whole, "cost": cost.map(Money::to_f64)})
         };
+        let driver = |driver: &Driver| json!({"driver": driver.name, "change": driver.change.to_f64(), "largest_part": driver.part});
         let change = self.change.as_ref().map(|change| {
             json!({
                 "days_compared": scope.comparable_days(),
@@ -143,6 +175,8 @@ impl Figures {
                 "price": change.price.to_f64(),
                 "unknown_types": change.unknown_types.to_f64(),
                 "unused_commitment": change.unused_commitment.to_f64(),
+                "wasted": change.wasted_change.map(Money::to_f64),
+                "drivers": self.drivers.iter().map(driver).collect::<Value>(),
             })
         });
         let who = json!({
@@ -154,7 +188,10 @@ impl Figures {
         let rest = json!({
             "cost_after_sharing": known((self.whole.cost + self.shared).to_cents()),
             "busy_share_target": scope.config.busy_target(scope.team.as_deref()),
+            "mean_utilization": self.loads.mean_utilization,
+            "prepaid_idle_cost": known(self.prepaid_waste()),
             "change": change,
+            "problems": self.problems.as_json(),
             "days": scope.period.days().map(day).collect::<Value>(),
             "projects": self.projects.as_json(),
             "workloads": self.workloads.as_json(),

@@ -12,13 +12,15 @@ mod period;
 pub mod render;
 mod scope;
 mod send;
+mod span;
 pub mod statement;
 pub mod table;
 
 pub use billing_status::BillingStatus;
-pub use compose::compose;
-pub use figures::Figures;
+pub use compose::{TABLES, compose};
+pub use figures::{Figures, Spend};
 pub use focus::write_focus;
 pub use period::Period;
 pub use scope::{Scope, TeamName, known_team, known_teams};
 pub use send::{SendResult, send};
+pub use span::Span;

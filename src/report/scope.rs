@@ -7,10 +7,10 @@ use datafusion::scalar::ScalarValue;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::table::{Table, page_of};
+use super::table::Table;
 use super::{BillingStatus, Period};
 use crate::config::{Config, Invalid, team_key};
-use crate::engine::{Parameters, Reader, moment};
+use crate::engine::{Parameters, Reader, Selection, moment};
 use crate::models::built_in;
 use crate::text::nearest;
 use crate::values::time::{DAY, Month, Time};
@@ -109,15 +109,27 @@ impl<'a> Scope<'a> {
         self.reader.query(built_in(query)?, self.parameters(&[]))?.rows()
     }
 
-    /// At most `most` rows after the first `skipped`. A filter that is not among `filters` must not be in the query.
-    pub fn table(&self, query: &str, filters: &[(&str, &str)], skipped: usize, most: usize) -> Result<Table> {
-        let sql = page_of(query, skipped, most)?;
-        Table::of(self.reader.query(&sql, self.parameters(filters))?, most, &self.billing.currency)
+    /// The first rows of a compiled-in query. A filter that is not among `filters` must not be in the query.
+    pub fn table(&self, query: &str, filters: &[(&str, &str)], most: usize) -> Result<Table> {
+        self.first_rows(built_in(query)?, self.parameters(filters), most)
     }
 
-    /// As `table`, for GPU cost by `project` or by `workload`.
-    pub fn by_tag(&self, tag: &str, skipped: usize, most: usize) -> Result<Table> {
-        Ok(self.table("report/by_tag", &[("tag", tag)], skipped, most)?.renamed("tag", tag))
+    pub fn first_rows(&self, sql: &str, parameters: Parameters, most: usize) -> Result<Table> {
+        Table::of(self.reader.select(sql, parameters, &Selection::first(most))?, most, &self.billing.currency)
+    }
+
+    /// The query of one of the report's tables.
+    pub fn query_of(&self, id: &str) -> Result<(String, Parameters)> {
+        if let ("projects" | "workloads", Some(tag)) = (id, id.strip_suffix('s')) {
+            let by_tag = built_in("report/by_tag")?;
+            let sql = format!("select tag as {tag}, * except (tag, _tag), _tag as _{tag} from ({by_tag}) order by gpu_cost desc, 1");
+            return Ok((sql, self.parameters(&[("tag", tag)])));
+        }
+        if id == "problems" {
+            let users = self.reader.of_all_teams().query(built_in("report/capacity_users")?, self.parameters(&[]))?;
+            self.reader.set("capacity_users", users.collect_at_most(usize::MAX)?.into())?;
+        }
+        Ok((built_in(&format!("report/{id}"))?.to_owned(), self.parameters(&[])))
     }
 
     pub fn reader(&self) -> &Reader<'a> {
@@ -142,6 +154,7 @@ impl<'a> Scope<'a> {
         (times.into_iter().map(|(name, time)| (name, moment(time))))
             .chain(texts.map(|(name, text)| (name, ScalarValue::from(text))))
             .chain([("is_company", self.teams.is_none().into()), ("has_one_offs", self.can_compare_one_offs().into())])
+            .chain([("has_one_team", self.has_one_team().into())])
             .map(|(name, value)| (name.to_owned(), value))
             .collect()
     }

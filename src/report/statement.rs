@@ -17,7 +17,7 @@ use crate::values::time::{Month, Time};
 const NO_BILL: &str = "no bill";
 const ROUNDING: &str = "rounding";
 const AMORTIZED_ROUNDING: &str = "amortized_rounding";
-const ADJUSTMENT: &str = "prior_period_adjustment";
+pub const ADJUSTMENT: &str = "prior_period_adjustment";
 
 pub struct Statements<'a> {
     pub config: &'a Config,

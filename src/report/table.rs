@@ -3,13 +3,14 @@
 //! A column's name gives its heading. One that ends in `share` or `utilization` is a fraction, one that ends in `seconds`
 //! is a duration, and one that begins with `_` is not shown: it goes into the links of its row.
 
+use std::io::Write;
+
 use anyhow::Result;
 use datafusion::arrow::datatypes::DataType;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::engine::QueryResult;
-use crate::models::built_in;
 use crate::text::{escape_formula, one_line, percent, quantity, with_thousands};
 use crate::values::money::Money;
 
@@ -18,6 +19,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<Cell>>,
     pub has_more: bool,
+    /// The positions of the rows that are totals.
+    pub totals: Vec<usize>,
     #[serde(skip)]
     pub values: Vec<Map<String, Value>>,
 }
@@ -27,17 +30,16 @@ pub struct Column {
     pub name: String,
     pub heading: String,
     pub is_number: bool,
+    /// Where its heading leads: to the table sorted by it.
+    pub href: Option<String>,
+    /// `ascending` or `descending`, if the table is sorted by it.
+    pub order: Option<&'static str>,
 }
 
 #[derive(Clone, Serialize)]
 pub struct Cell {
     pub text: String,
     pub href: Option<String>,
-}
-
-/// A compiled-in query, cut to one page and one row more, which shows that there are more.
-pub fn page_of(query: &str, skipped: usize, most: usize) -> Result<String> {
-    Ok(format!("{}\nlimit {} offset {skipped}", built_in(query)?, most + 1))
 }
 
 impl Table {
@@ -64,25 +66,27 @@ impl Table {
             name: (*name).to_owned(),
             heading: heading(name),
             is_number: kind.is_numeric(),
+            href: None,
+            order: None,
         };
         Self {
             columns: columns.iter().map(column).collect(),
             rows: values.iter().map(cells).collect(),
-            has_more: false,
             values,
+            ..Self::default()
         }
     }
 
-    /// Also renames the hidden column of that name.
-    pub fn renamed(mut self, old: &str, new: &str) -> Self {
-        for column in self.columns.iter_mut().filter(|column| column.name == old) {
-            (column.name, column.heading) = (new.to_owned(), heading(new));
-        }
-        let rename = |(name, value): (String, Value)| {
-            (if name.trim_start_matches('_') == old { name.replace(old, new) } else { name }, value)
-        };
-        self.values = self.values.into_iter().map(|row| row.into_iter().map(rename).collect()).collect();
+    pub fn headed(mut self, column: &str, heading: &str) -> Self {
+        self.columns.iter_mut().filter(|own| own.name == column).for_each(|own| heading.clone_into(&mut own.heading));
         self
+    }
+
+    /// Leaves out those of these columns that have nothing in them.
+    pub fn without_empty(self, columns: &[&str]) -> Self {
+        let is_empty = |name: &&&str| self.values.iter().all(|row| row[**name].is_null() || row[**name] == "");
+        let empty: Vec<&str> = columns.iter().filter(is_empty).copied().collect();
+        empty.into_iter().fold(self, Self::without)
     }
 
     pub fn without(mut self, column: &str) -> Self {
@@ -103,19 +107,25 @@ impl Table {
         };
         self.values.iter().map(shown).collect()
     }
+}
 
-    pub fn as_csv(&self) -> Result<Vec<u8>> {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(self.columns.iter().map(|column| &column.name))?;
-        for row in &self.values {
-            writer.write_record(self.columns.iter().map(|column| match &row[&column.name] {
-                Value::Null => String::new(),
-                Value::String(text) => escape_formula(text.clone()),
-                other => other.to_string(),
-            }))?;
+/// The shown columns of any number of rows, one batch at a time.
+pub fn write_csv(answer: QueryResult, out: impl Write) -> Result<()> {
+    let (schema, mut writer) = (answer.schema(), csv::Writer::from_writer(out));
+    let names: Vec<&String> = schema.fields().iter().map(|field| field.name()).filter(|name| !name.starts_with('_')).collect();
+    let mut written = writer.write_record(&names);
+    answer.for_each_row(|row: Map<String, Value>| {
+        let cell = |name: &&String| match &row[*name] {
+            Value::Null => String::new(),
+            Value::String(text) => escape_formula(text.clone()),
+            other => other.to_string(),
+        };
+        if written.is_ok() {
+            written = writer.write_record(names.iter().map(cell));
         }
-        Ok(writer.into_inner()?)
-    }
+    })?;
+    written?;
+    Ok(writer.flush()?)
 }
 
 fn heading(name: &str) -> String {
@@ -143,7 +153,7 @@ fn text(name: &str, kind: &DataType, value: &Value, currency: &str) -> String {
         (_, Some(share)) if name.ends_with("share") || name.ends_with("utilization") => percent(Some(share)),
         (_, Some(seconds)) if name.ends_with("seconds") => duration(seconds),
         // Always one place, so that a column of them lines up.
-        (_, Some(hours)) if name == "gpu_hours" && hours >= 0.0 => format!("{hours:.1}")
+        (_, Some(hours)) if name.ends_with("gpu_hours") && hours >= 0.0 => format!("{hours:.1}")
             .split_once('.')
             .map(|(whole, tenths)| format!("{}.{tenths}", with_thousands(whole)))
             .unwrap_or_default(),
@@ -166,6 +176,7 @@ fn duration(seconds: f64) -> String {
     match seconds {
         ..120.0 => format!("{seconds:.0} s"),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
+        ..259_200.0 => format!("{:.1} h", seconds / 3600.0),
+        _ => format!("{:.0} days", seconds / 86_400.0),
     }
 }

@@ -26,6 +26,8 @@ pub struct Rule {
     pub origin: String,
     #[serde(default)]
     pub description: String,
+    /// What to do about its alerts, for the dashboard.
+    pub fix: Option<String>,
     #[serde(default = "yes")]
     pub enabled: bool,
     /// A key is not raised again even after its alert has resolved.

@@ -51,6 +51,7 @@ pub struct Silence {
     pub name: String,
     pub until: Time,
     pub reason: String,
+    pub person: Option<String>,
 }
 
 const COLUMNS: &str = "rule, key, series, level, team, severity, title, message, command, cost, raised_at";
@@ -112,15 +113,15 @@ impl State {
     }
 
     /// The latest silence of a name replaces the earlier ones, which stay as a record.
-    pub fn silence(&self, Silence { name, until, reason }: &Silence) -> Result<()> {
-        let sql = "insert into silences (name, until, reason, recorded_at) values (?, ?, ?, ?)";
-        self.0.execute(sql, params![name, until, reason, Time::now()])?;
+    pub fn silence(&self, Silence { name, until, reason, person }: &Silence) -> Result<()> {
+        let sql = "insert into silences (name, until, reason, recorded_at, person) values (?, ?, ?, ?, ?)";
+        self.0.execute(sql, params![name, until, reason, Time::now(), person])?;
         Ok(())
     }
 
     /// The latest of each name, whether or not it has ended.
     pub fn silences(&self) -> Result<Vec<Silence>> {
-        let sql = "select name, until, reason from silences where id in (select max(id) from silences group by name)";
-        self.rows(sql, [], |row| Ok(Silence { name: row.get(0)?, until: row.get(1)?, reason: row.get(2)? }))
+        let sql = "select name, until, reason, person from silences where id in (select max(id) from silences group by name)";
+        self.rows(sql, [], |row| Ok(Silence { name: row.get(0)?, until: row.get(1)?, reason: row.get(2)?, person: row.get(3)? }))
     }
 }

@@ -65,8 +65,8 @@ from replaced.outbox r
 join alert_ids i on i.replaced_id = r.alert_id
 order by r.id;
 
-insert into silences (name, until, reason, recorded_at)
-select name, until, reason, recorded_at
+insert into silences (name, until, reason, recorded_at, person)
+select name, until, reason, recorded_at, person
 from replaced.silences
 where (name, until, recorded_at) not in (select name, until, recorded_at from main.silences)
 order by id;

@@ -34,3 +34,6 @@ insert into sources (kind, name) select kind, name from known_sources;
 insert into source_parts select kind, name, null, newest_at from known_sources where newest_at <= unixepoch() + 86400;
 drop view known_sources;
 delete from marks where key in ('bill sources', 'telemetry sources');
+
+-- NULL on a silence from before this was recorded.
+alter table silences add column person text;

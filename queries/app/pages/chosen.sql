@@ -2,7 +2,7 @@
 
 select *
 from dated_ledger
-where in_period
+where ($has_span and period_start >= $span_start and period_start < $span_end or not $has_span and in_period)
     and case $state
         when '' then true
         when 'gpu' then is_gpu
@@ -12,10 +12,15 @@ where in_period
         when 'held_by_nobody' then state = 'idle' and run_id is null
         when 'unused_commitment' then state = 'unused_commitment' and is_gpu
         when 'unused' then state = 'unused_commitment'
+        when 'idle_or_unused' then state in ('idle', 'unused_commitment')
+        when 'prepaid_idle' then is_gpu and (state = 'unused_commitment' or state = 'idle' and is_prepaid(pricing, commitment_id))
+        when 'gpu_time' then state in ('busy', 'idle', 'unmeasured')
         else state = $state
     end
     and ($project = '' or lower(coalesce(project, '(none)')) = lower($project))
-    and ($workload = '' or coalesce(workload, '(none)') = $workload)
+    and ($workload = '' or lower(coalesce(workload, '(none)')) = lower($workload))
+    and ($own_team = '' or team = $own_team)
+    and ($payer = '' or payer_id = $payer)
     and ($run = '' or run_id = $run)
     and ($resource = '' or coalesce(resource_id, '(none)') = $resource)
     and ($commitment = '' or commitment_id = $commitment)

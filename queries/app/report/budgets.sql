@@ -5,7 +5,8 @@ select
     b.name as budget_of, b.budget, b.spent, b.budget_gpu_hours,
     case when b.budget is null then b.spent_gpu_hours end as spent_gpu_hours,
     coalesce(b.spent::double / nullif(b.budget::double, 0), b.spent_gpu_hours / nullif(b.budget_gpu_hours, 0)) as used_share,
-    f.forecast, f.forecast_gpu_hours, f.exceeded_on as over_budget_on_day,
+    f.forecast, f.forecast_gpu_hours, coalesce(b.exceeded_on, f.exceeded_on) as over_budget_on_day,
+    b.exceeded_on is not null as _is_over,
     coalesce(b.team, '') as _team, coalesce(b.project, '') as _project,
     case when b.starts_at is null and b.owner is null and b.dimension is null then b.billing_period end as _period
 from budgets b

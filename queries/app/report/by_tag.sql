@@ -1,8 +1,18 @@
--- One row is the GPU cost in the period of a project or a workload, as $tag says, the most expensive first.
+-- One row is the GPU cost in the period of a project or a workload, as $tag says. Values that differ only in letter case are one.
 
-select coalesce(named, 'Not tagged') as tag, sum(cost) as gpu_cost, sum(wasted) as wasted,
-    sum(busy_hours) / nullif(sum(measured_hours), 0) as utilization, named as _tag
-from (select *, case when $tag = 'project' then project else workload end as named from period_costs)
-where is_gpu
-group by named
-order by gpu_cost desc, _tag
+with costs as (
+    select *, coalesce(case when $tag = 'project' then project else workload end, '(none)') as named from period_costs where is_gpu
+),
+
+loads as (
+    select lower(coalesce(case when $tag = 'project' then project else workload end, '(none)')) as named, mean_utilization() as mean
+    from dated_resource_days
+    where in_period
+    group by 1
+)
+
+select case when min(c.named) = '(none)' then 'Not tagged' else min(c.named) end as tag, sum(cost) as gpu_cost, sum(wasted) as wasted,
+    sum(busy_hours) / nullif(sum(measured_hours), 0) as utilization, max(l.mean) as mean_utilization, min(c.named) as _tag
+from costs c
+left join loads l on l.named = lower(c.named)
+group by lower(c.named)

@@ -17,7 +17,11 @@ totals as (
         coalesce(sum(case when is_gpu then cost_now - cost_before end), 0) as gpu_change,
         coalesce(sum(case when not is_gpu then cost_before end), 0) as other_before,
         coalesce(sum(case when not is_gpu then cost_now - cost_before end), 0) as other_change,
-        coalesce(sum(case when is_gpu and state = 'unused_commitment' then cost_now - cost_before end), 0) as unused_commitment
+        coalesce(sum(case when is_gpu and state = 'unused_commitment' then cost_now - cost_before end), 0) as unused_commitment,
+        -- Idle time that was not measured in one of the periods would pass for a rise or a fall.
+        case when bool_or(state in ('busy', 'idle') and cost_now <> 0) and bool_or(state in ('busy', 'idle') and cost_before <> 0) then
+            coalesce(sum(case when is_gpu and state in ('idle', 'unused_commitment') then cost_now - cost_before end), 0)
+        end as wasted_change
     from sides
 ),
 

@@ -1,4 +1,4 @@
--- One row is a team's run, with its GPU time in the period, the most expensive first. $search is any part of its words.
+-- One row is a team's run, with its GPU time in the period, the most expensive first.
 
 with held as (
     select run_id, team, max(owner) as owner, max(project) as project, sum(gpu_hours) as gpu_hours, sum(cost) as gpu_cost,
@@ -16,6 +16,4 @@ known as (
 select h.run_id as run, r.name, h.team, h.owner, r.status, h.gpu_hours, h.gpu_cost, h.idle_cost, h.run_id as _run, h.team as _team
 from held h
 left join known r on r.run_id = h.run_id
-where ($search = '' or strpos(lower(concat_ws(' ', h.run_id, r.name, h.owner, h.project)), lower($search)) > 0)
-    and ($status = '' or r.status = $status)
 order by h.gpu_cost desc, h.run_id, h.team

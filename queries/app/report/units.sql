@@ -6,7 +6,7 @@ select
     sum(count) / case when unit like '%tokens' then 1e6 else 1 end as count,
     sum(cost) as cost,
     (sum(cost)::double / sum(count) * case when unit like '%tokens' then 1e6 else 1 end)::decimal(28, 12) as cost_of_one,
-    team as _team
+    team as _team, name as _service, unit_costs.unit as _unit
 from unit_costs
 where day >= $from and day < $until and count is not null and cost is not null
 group by name, team, unit_costs.unit

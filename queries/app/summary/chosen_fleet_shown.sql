@@ -3,7 +3,7 @@
 select
     billing_period as month,
     coalesce(team, '(all)') as team,
-    measured_gpu_hours / gpu_hours as "measured %",
+    measured_cost::double / nullif(gpu_cost::double, 0) as "measured %",
     cost_per_busy_gpu_hour as "per busy GPU-hour",
     cost_per_pflop_hour as "per PFLOP-hour",
     case pflop_basis when 'tensor_activity' then 'tensor activity' when 'busy_time_at_peak' then 'peak: a lower bound' end as "resting on",

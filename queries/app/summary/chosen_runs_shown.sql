@@ -7,6 +7,7 @@ select
     failure_cost as "failed attempts",
     queue_seconds / 60.0 as "queue, min",
     cost_against_earlier as "x earlier runs",
+    case when cost_against_earlier is not null then concat('the last ', earlier_runs, ' of ', job) end as "which",
     concat_ws('; ',
         case when failure_cost_is_upper_bound then 'upper bound' end,
         case when may_wait_on_network then 'may wait on the network' end,

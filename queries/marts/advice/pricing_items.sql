@@ -31,4 +31,8 @@ items as (
     where p.monthly_saving >= a.min_monthly_saving::double and p.monthly_saving > 0
 )
 
-select items.*, w.recent_days, w.until, a.* from advice_settings a cross join advice_window w cross join items
+-- A plan cannot be cancelled.
+select items.*, w.recent_days, w.until, a.*, case when lever = 'commit' then 'high' else 'medium' end as risk_level
+from advice_settings a
+cross join advice_window w
+cross join items

@@ -16,7 +16,8 @@ with ideas as (
 
 groups as (
     select sharing_group, count(*) as members, min(fits)::bigint as fits, bool_or(has_mig) as has_mig, min(instance_type) as instance_type,
-        string_agg(subject, ', ' order by subject) as names, max(peak_memory_mib) as peak_memory_mib, max(utilization) as utilization
+        string_agg(subject, ', ' order by subject) as names, max(peak_memory_mib) as peak_memory_mib, max(utilization) as utilization,
+        coalesce(bool_or(workload = 'inference'), false) as serves
     from sharing_candidates
     group by sharing_group
 ),
@@ -50,10 +51,15 @@ items as (
 
     select
         'share' as template, 'advised' as status, s.lever, s.subject, s.team, s.monthly_saving,
-        g.members, g.fits, ceil(g.members::double / g.fits) as machines, g.has_mig, g.instance_type, g.names, g.peak_memory_mib, g.utilization
+        g.members, g.fits, ceil(g.members::double / g.fits) as machines, g.has_mig, g.instance_type, g.names, g.peak_memory_mib, g.utilization,
+        g.serves
     from subject_savings s
     join groups g on g.sharing_group = s.subject
     where s.lever = 'share'
 )
 
-select items.*, w.recent_days, w.until, a.memory_headroom from advice_settings a cross join advice_window w cross join items
+select items.*, w.recent_days, w.until, a.memory_headroom,
+    case when status = 'idea' or stretch > 3 or serves then 'high' else 'medium' end as risk_level
+from advice_settings a
+cross join advice_window w
+cross join items

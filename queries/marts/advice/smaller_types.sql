@@ -1,7 +1,8 @@
--- Lever 3. One row is the cheapest instance type that would do for a subject: as it is, with a model of half the size, or
+-- Lever 3. One row is the nearest smaller instance type that would do for a subject: as it is, with a model of half the size, or
 -- with batches that halve its utilization. Only the first counts as a saving.
 --
 -- On another GPU, the busy part of the time stretches by the ratio of the two peak speeds. The longer time is paid for.
+-- The GPU that slows the work least comes first, and only then the price.
 
 with candidates as (
     select
@@ -30,7 +31,7 @@ fitting as (
         c.*,
         price_ratio * slowdown as cost_ratio,
         utilization * stretch / slowdown as new_utilization,
-        row_number() over (partition by subject, change order by price_ratio * slowdown, instance_type) as place
+        row_number() over (partition by subject, change order by stretch, price_ratio * slowdown, instance_type) as place
     from advice_settings a
     cross join candidates c
     -- A move that saves under a fifth is not worth its risk.

@@ -1,5 +1,6 @@
 -- Lever 5. One row is time of a run that writes checkpoints, in a project that recurs, with what it would cost on Spot.
--- The run stops whenever any of its instances is reclaimed. It checkpoints at Young's interval, and is paid for until done.
+-- The run stops whenever any of its instances is reclaimed. It checkpoints at Young's interval, or at its own if that is
+-- shorter, and is paid for until done.
 
 with timed as (
     select
@@ -7,7 +8,7 @@ with timed as (
         p.spot_discount is not null as is_discount_billed,
         coalesce(p.spot_discount, a.spot_discount) as discount,
         a.spot_hours_between_interruptions * 60 / h.machines as minutes_between,
-        sqrt(2 * a.checkpoint_write_minutes * a.spot_hours_between_interruptions * 60 / h.machines) as best_minutes,
+        least(sqrt(2 * a.checkpoint_write_minutes * a.spot_hours_between_interruptions * 60 / h.machines), h.checkpoint_minutes) as best_minutes,
         a.checkpoint_write_minutes,
         a.restart_minutes
     from advice_settings a

@@ -33,4 +33,7 @@ items as (
     where s.lever = 'schedule'
 )
 
-select items.*, w.recent_days, w.until from advice_window w cross join items
+select items.*, w.recent_days, w.until,
+    case when fewest <= 1 then 'high' when template = 'traffic' or serves then 'medium' else 'low' end as risk_level
+from advice_window w
+cross join items

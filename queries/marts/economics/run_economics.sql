@@ -1,4 +1,4 @@
--- One row is a run in the ledger, with what it lost and how it compares with its project's earlier runs.
+-- One row is a run in the ledger, with what it lost and how it compares with earlier runs of the same job.
 
 with compared as (
     select
@@ -6,9 +6,9 @@ with compared as (
         -- A run that was cut short says little about what a whole one costs.
         count(case when coalesce(status, 'completed') = 'completed' then 1 end) over earlier as earlier_runs,
         avg(case when coalesce(status, 'completed') = 'completed' then cost::double end) over earlier as earlier_mean_cost
-    from runs
+    from (select *, job_of(name, run_id) as job from runs)
     window earlier as (
-        partition by team, coalesce(project, name, run_id) order by first_billed_at, run_id rows between 10 preceding and 1 preceding
+        partition by team, owner, project, coalesce(lower(job), run_id) order by first_billed_at, run_id rows between 10 preceding and 1 preceding
     )
 ),
 

@@ -2,6 +2,7 @@
 
 use crate::report::document::{Document, Figure, Section};
 use crate::report::grid::Grid;
+use crate::report::table::{Cell, Table};
 use crate::text::{markdown, one_line, shortened};
 
 const CELL_CHARS: usize = 70;
@@ -24,14 +25,35 @@ fn cells(section: &Section) -> Cells {
             heads(&["State", "Cost", "Share"]),
             split
                 .iter()
-                .map(|part| vec![part.state.label.to_owned(), part.value.clone(), part.share.clone()])
+                .map(|part| vec![part.series.label.clone(), part.value.clone(), part.share.clone()])
                 .collect(),
         ),
         Section { facts, .. } => (
-            heads(&["Cause", "Change"]),
-            facts.iter().map(|fact| vec![fact.label.clone(), fact.value.clone()]).collect(),
+            [("Driver", false), ("Change", true), ("Largest part", false)].map(|(name, is_number)| (name.to_owned(), is_number)).into(),
+            facts.iter().map(|fact| vec![fact.label.clone(), fact.value.clone(), shortened(&fact.note, CELL_CHARS)]).collect(),
         ),
     }
+}
+
+/// A row of the report's problems, whose sentences are too long for a table.
+#[derive(serde::Serialize)]
+pub(super) struct Item {
+    lead: String,
+    rest: String,
+}
+
+pub(super) fn items(problems: &Table) -> Vec<Item> {
+    let item = |cells: &Vec<Cell>| {
+        let texts = |names: &[&str], between: &str| {
+            let named = problems.columns.iter().zip(cells).filter(|(column, _)| names.contains(&column.name.as_str()));
+            named.map(|(_, cell)| cell.text.as_str()).filter(|text| !matches!(*text, "" | "–")).collect::<Vec<_>>().join(between)
+        };
+        let whose = Some(texts(&["team", "owner"], ", ")).filter(|whose| !whose.is_empty());
+        let whose = whose.map(|whose| format!(" ({})", shortened(&whose, CELL_CHARS))).unwrap_or_default();
+        let lead = format!("{}: {}{whose}", shortened(&texts(&["problem"], ""), 2 * CELL_CHARS), texts(&["amount", "which_is"], " "));
+        Item { lead, rest: texts(&["next_step", "risk"], " ") }
+    };
+    problems.rows.iter().map(item).collect()
 }
 
 /// The title, the note, the table and what follows it. `table` lays the table out, and `text` escapes the rest.
@@ -40,6 +62,9 @@ fn paragraphs(section: &Section, heading: &str, text: fn(&str) -> String, table:
     let has_more = section.table.as_ref().is_some_and(|table| table.has_more);
     let body = if cells.1.is_empty() {
         vec![text(&section.if_empty)]
+    } else if let Some(problems) = section.table.as_ref().filter(|_| section.id == "problems") {
+        let item = |(number, item): (u8, Item)| format!("{number}. {}\n   {}", text(&item.lead), text(&item.rest));
+        [text(&section.note)].into_iter().chain((1..).zip(items(problems)).map(item)).collect()
     } else {
         vec![
             text(&section.note),
@@ -56,7 +81,8 @@ pub fn as_summary(document: &Document) -> String {
         document.figures.iter().map(|Figure { label, value, note, .. }| one_line(&format!("{label}: {value}, {note}")));
     let action =
         document.action.iter().map(|Figure { label, value, note, .. }| one_line(&format!("{label}: {value}. {note}")));
-    let parts = document.notices.iter().cloned().chain([figures.collect::<Vec<_>>().join("\n")]).chain(action);
+    let first = [document.overspends.join("\n")].into_iter().chain(document.notices.iter().cloned());
+    let parts = first.chain([figures.collect::<Vec<_>>().join("\n")]).chain(action);
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
@@ -101,6 +127,7 @@ pub fn as_markdown(document: &Document) -> String {
         .map(|figure| format!("- **{}: {}**, {}", figure.label, markdown(&figure.value), markdown(&figure.note)));
     let parts = [format!("# {}", markdown(&document.title)), document.subtitle.clone()]
         .into_iter()
+        .chain(document.overspends.iter().map(|overspend| format!("> **{}**", markdown(overspend))))
         .chain(document.notices.iter().map(|notice| format!("> {notice}")))
         .chain([figures.collect::<Vec<_>>().join("\n")])
         .chain(

@@ -10,7 +10,7 @@ use super::page::{Page, View};
 use crate::config::Invalid;
 use crate::gate::{Decision, Extension, Record, Refusal, Remark, facts, status_at, summary};
 use crate::report::document::{Document, Figure, Section};
-use crate::report::links;
+use crate::report::table::Table;
 use crate::state::{Approval, ApprovalStatus};
 use crate::values::money::Money;
 use crate::values::role::Role;
@@ -21,18 +21,10 @@ use crate::web::problem::sentence;
 pub fn list(page: &Page<'_>) -> Result<View> {
     let (scope, now) = (&page.scope, page.gate.now.seconds().to_string());
     let requests = |id, title, is_waiting: &str| {
-        page.paged(id, title, |skipped, most| {
-            Ok(scope.table("pages/requests", &[("waiting", is_waiting), ("now", &now)], skipped, most)?.link(
-                scope,
-                "request",
-                "/approval",
-                &[],
-            ))
-        })
+        let link = |table: Table| table.link(scope, "request", "/approval", &[]);
+        page.section(id, title, "pages/requests", &[("waiting", is_waiting), ("now", &now)], link)
     };
-    let granted = page.section("granted", "Approved and actual cost", "report/approvals", &[], |table| {
-        links::approvals(scope, table)
-    })?;
+    let granted = page.report_table("approvals", "Approved and actual cost")?;
     let sections = vec![
         requests("waiting", "Waiting for a decision", "true")?.when_empty("No request is waiting."),
         granted.with_note(format!(
@@ -63,8 +55,8 @@ fn view(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Resul
             context.iter().map(|(label, fact)| (label.as_str(), sentence(fact))).collect(),
         ),
         listed("checklist", "The checklist", facts(&approval)),
-        page.section("spend", "Spend under this approval", "pages/approval_spend", &["id"], |table| table)?,
-        page.section("history", "History", "pages/approval_history", &["id"], |table| table)?,
+        page.section("spend", "Spend under this approval", "pages/approval_spend", &[("id", page.given("id"))], |table| table)?,
+        page.section("history", "History", "pages/approval_history", &[("id", page.given("id"))], |table| table)?,
     ];
     let may = |decision| page.gate.ensure_may_decide(page.who, &approval, decision);
     let why_not = may(Decision::Approve).err().and_then(|error| match error.downcast() {

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use datafusion::arrow::datatypes::DataType;
-use datafusion::scalar::ScalarValue;
 use serde::Deserialize;
 
 use super::page::{Page, View};
+use crate::engine::texts;
 use crate::models::built_in;
 use crate::report::Period;
-use crate::report::document::{Figure, GPU_STATES, HeatMap, Part};
-use crate::report::table::{Cell, Table};
+use crate::report::document::{GPU_STATES, HeatMap, Part, Series};
+use crate::report::table::Table;
 use crate::values::time::Time;
 
 /// A row of `queries/app/pages/machine_hours.sql`: consecutive hours in the same state.
@@ -28,15 +27,14 @@ struct HourRange {
 pub fn page(page: &Page<'_>) -> Result<View> {
     let scope = &page.scope;
     let mut section = page.section("machines", "Machines by hour", "pages/machines", &[], |table| {
-        table.link(scope, "node", "/ledger", &[])
+        let table = table.without_empty(&["owner"]).without("machine").headed("node", "Machine").headed("utilization", "Time busy");
+        table.link(scope, "cost", "/ledger", &[("state", "gpu_time")]).link(scope, "idle_cost", "/ledger", &[("state", "idle")])
     })?;
-    if let Some(machines) =
-        section.table.as_ref().filter(|table| !table.rows.is_empty() && page.given("download").is_empty())
-    {
+    if let Some(machines) = section.table.as_ref().filter(|table| !table.rows.is_empty()) {
         section.heat = Some(heat(page, machines)?);
     }
     let section = section
-        .with_note("Sorted by idle cost. Each hour is coloured by its main state, and is paler if that state was under 80% of its GPU time. Hours that were not billed are blank.")
+        .with_note("Each hour is coloured by its main state, and is paler if that state was under 80% of its GPU time. Hours that were not billed are blank.")
         .when_empty("No GPU machine was billed in this period. This page needs a bill with resource ids.");
     Ok(View::of(page.dated("Fleet", vec![section])))
 }
@@ -44,9 +42,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
 fn heat(page: &Page<'_>, machines: &Table) -> Result<HeatMap> {
     let (scope, period) = (&page.scope, page.scope.period);
     let ids = || machines.values.iter().map(|row| row["_resource"].as_str().unwrap_or_default());
-    let listed = ScalarValue::new_list(&ids().map(ScalarValue::from).collect::<Vec<_>>(), &DataType::Utf8, true);
     let mut parameters = scope.parameters(&[]);
-    parameters.push(("machines".to_owned(), ScalarValue::List(listed)));
+    parameters.push(("machines".to_owned(), texts(ids())));
 
     let mut ranges: HashMap<String, Vec<HourRange>> = HashMap::new();
     for hour in scope.reader().query(built_in("pages/machine_hours")?, parameters)?.rows::<HourRange>()? {
@@ -61,32 +58,18 @@ fn heat(page: &Page<'_>, machines: &Table) -> Result<HeatMap> {
     }
     let part = |range: &HourRange| {
         let (start, end) = (place(period, range.starts_at), place(period, range.ends_at));
-        let (state, size) = (*GPU_STATES.get(range.state)?, ((end - start) * 100.0).round() / 100.0);
-        Some(Part {
-            state,
-            start,
-            size,
-            is_pale: range.is_mixed,
-            value: String::new(),
-            share: String::new(),
-            href: None,
-        })
+        let (series, size) = (Series::from(*GPU_STATES.get(range.state)?), ((end - start) * 100.0).round() / 100.0);
+        Some(Part { series, start, size, is_pale: range.is_mixed, ..Part::default() })
     };
-    let row = |(cells, id): (&Vec<_>, &str)| {
-        let [node, kind, utilization, idle, ..]: &[Cell] = cells else { return None };
-        let summary = format!("{id}: utilization {}, idle cost {}", utilization.text, idle.text);
-        let parts = ranges.get(id).into_iter().flatten().filter_map(part).collect();
-        Some((Figure::new(&node.text, &kind.text, summary, node.href.clone()), parts))
-    };
-    let (every, format) = if matches!(period, Period::Week(_)) { (1, "%a %-d") } else { (4, "%-d %b") };
+    let (every, format) = if matches!(period, Period::Week(_)) { (2, "%a %-d") } else { (8, "%-d %b") };
     Ok(HeatMap {
         days: period
             .days()
             .step_by(every)
             .map(|day| (day.utc().format(format).to_string(), place(period, day)))
             .collect(),
-        rows: machines.rows.iter().zip(ids()).filter_map(row).collect(),
-        legend: GPU_STATES[..4].to_vec(),
+        rows: ids().map(|id| ranges.get(id).into_iter().flatten().filter_map(part).collect()).collect(),
+        legend: GPU_STATES.into_iter().take(4).map(Series::from).collect(),
     })
 }
 

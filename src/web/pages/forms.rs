@@ -4,13 +4,18 @@ use anyhow::Result;
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use minijinja::context;
 
 use super::layout;
 use super::page::{Page, View, pairs};
+use crate::config::Invalid;
+use crate::text::{one_line, shortened};
+use crate::values::role::Role;
 use crate::web::context::RequestContext;
 use crate::web::drafts::Form;
 use crate::web::problem::Problem;
 
+const MOST_REASON_CHARS: usize = 600;
 const OUT_OF_DATE: &str = "this form was out of date, so nothing was done; look it over, and send it again";
 
 /// A form as it was filled in, and why it has come back.
@@ -64,4 +69,16 @@ pub async fn posted(
         Ok((problem.status, layout::respond(&page, view)?).into_response())
     })
     .await
+}
+
+/// The reason that was typed, which no action goes without.
+pub fn reason_in(form: &Form) -> Result<String> {
+    let reason = form.get("reason").ok_or_else(|| Invalid("give a reason, for whoever looks next".to_owned()))?;
+    Ok(shortened(&one_line(reason.trim()), MOST_REASON_CHARS))
+}
+
+/// The values of `action.html`. `verb` is its button, and in lower case the form's `action`.
+pub fn action_form(page: &Page<'_>, verb: &str, role: Role, form: &Form, until: Option<String>) -> (&'static str, minijinja::Value) {
+    let why_not = (!page.who.role.includes(role)).then(|| format!("That needs the role {}.", role.name()));
+    ("action.html", context! { verb, why_not, form, until, href => page.address(&[]) })
 }

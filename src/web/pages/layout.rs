@@ -1,21 +1,27 @@
 //! A view, or a failure, as a response.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use axum::body::Body;
 use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use minijinja::{Value, context};
+use tokio::io::AsyncReadExt;
 
+use super::health::banner;
 use super::page::{Page, View};
 use crate::gate::{Gate, Refusal};
 use crate::report::Period;
-use crate::report::document::Section;
 use crate::report::render::templates;
 use crate::web::context::RequestContext;
 use crate::web::problem::Problem;
 
 const WEEKS_OFFERED: usize = 8;
 
-const TEMPLATES: [(&str, &str); 7] = [
+const CHUNK_BYTES: usize = 1 << 16;
+
+const TEMPLATES: [(&str, &str); 9] = [
+    ("explore.html", include_str!("../templates/explore.html")),
+    ("action.html", include_str!("../templates/action.html")),
     ("frame.html", include_str!("../templates/frame.html")),
     ("page.html", include_str!("../templates/page.html")),
     ("failure.html", include_str!("../templates/failure.html")),
@@ -26,15 +32,17 @@ const TEMPLATES: [(&str, &str); 7] = [
 ];
 
 /// Each tab's name, its path, and the other paths under it.
-const TABS: [(&str, &str, &[&str]); 10] = [
+const TABS: [(&str, &str, &[&str]); 12] = [
     ("Overview", "/", &[]),
-    ("Teams", "/teams", &["/statement"]),
+    ("Explore", "/explore", &["/explore/rows"]),
+    ("Teams", "/teams", &[]),
     ("Runs", "/runs", &["/run"]),
     ("Fleet", "/fleet", &[]),
     ("Commitments", "/commitments", &[]),
     ("Advice", "/advice", &[]),
     ("Approvals", "/approvals", &["/approval", "/approvals/new"]),
     ("Alerts", "/alerts", &[]),
+    ("Statement", "/statement", &[]),
     ("Ledger", "/ledger", &[]),
     ("Data health", "/health", &[]),
 ];
@@ -48,26 +56,39 @@ pub fn render(name: &str, values: Value) -> Result<Html<String>> {
     Ok(Html(templates.get_template(name)?.render(values)?))
 }
 
+fn download(name: &str, file: std::fs::File) -> Result<Response> {
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+        (header::CONTENT_LENGTH, file.metadata()?.len().to_string()),
+    ];
+    let chunks = futures::stream::try_unfold(tokio::fs::File::from_std(file), async |mut file| {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        file.read_buf(&mut chunk).await.map(|length| (length > 0).then_some((chunk, file)))
+    });
+    Ok((headers, Body::from_stream(chunks)).into_response())
+}
+
 pub fn respond(page: &Page<'_>, view: View) -> Result<Response> {
     if let Some(wanted) = page.query.get("download") {
-        let section = view.document.sections.into_iter().find(|section| section.id == wanted);
-        let Some(Section { id, table: Some(table), csv, .. }) = section else {
-            bail!(Refusal::NotFound("this page has no such table".to_owned()));
-        };
-        let csv = csv.map_or_else(|| table.as_csv(), Ok)?;
-        let name = format!("attachment; filename=\"gpuledger-{id}-{}.csv\"", page.scope.period);
-        return Ok(([(header::CONTENT_TYPE, "text/csv; charset=utf-8"), (header::CONTENT_DISPOSITION, &name)], csv)
-            .into_response());
+        let file = view.document.sections.into_iter().find(|section| section.id == wanted).and_then(|section| section.download);
+        let file = file.ok_or_else(|| Refusal::NotFound("this page has no such table".to_owned()))?;
+        let period = if view.has_period { format!("-{}", page.scope.period) } else { String::new() };
+        return download(&format!("gpuledger-{wanted}{period}.csv"), file);
     }
     let (path, period) = (page.context.parts.uri.path(), page.scope.period);
-    let tabs = TABS.map(|(name, own, under)| (name, page.scope.link(own, &[]), path == own || under.contains(&path)));
-    let is_in_form = |name: &str| view.fields.contains(&name) || matches!(name, "period" | "team" | "page" | "table");
+    // The statement opens on the last full month, and not on the one that the other pages show.
+    let kept = |own: &str| if matches!(own, "/statement" | "/explore") { &[("period", "")][..] } else { &[] };
+    let tabs = TABS.map(|(name, own, under)| (name, page.scope.link(own, kept(own)), path == own || under.contains(&path)));
+    let is_in_form =
+        |name: &str| view.fields.contains(&name) || matches!(name, "period" | "team" | "page" | "table" | "sort" | "order" | "draft");
     let narrowed = page.query.iter().filter(|(name, _)| !is_in_form(name) && view.has_team);
     let narrowed: Vec<_> = narrowed.map(|(name, value)| (name, value, page.address(&[(name, "")]))).collect();
     let (extra, values) = view.extra.unzip();
     let values = context! {
         tabs, narrowed, extra, values, path,
         document => view.document,
+        banner => banner(page)?,
         has_links => true,
         download => page.address(&[]) + "&download=",
         person => page.who.is_granted.then_some(&page.who.person),

@@ -1,14 +1,21 @@
 //! The dashboard. Each page is a document, composed from the tables as its viewer may see them.
 
+mod advice;
+mod alerts;
 mod approvals;
 mod checklist;
+mod explore;
 mod fleet;
 mod forms;
+mod health;
 mod layout;
+mod ledger;
 mod lists;
+mod overview;
 mod page;
 mod run;
 mod sign_in;
+mod statement;
 
 use std::sync::Arc;
 
@@ -28,17 +35,19 @@ pub fn routes() -> Router<Arc<App>> {
         get(async move || ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=300")], content))
     };
     Router::new()
-        .route("/", shown(lists::overview))
+        .route("/", shown(overview::page))
+        .route("/explore", shown(explore::page))
+        .route("/explore/rows", shown(explore::rows))
         .route("/teams", shown(lists::teams))
         .route("/runs", shown(lists::runs))
         .route("/run", shown(run::page))
         .route("/fleet", shown(fleet::page))
         .route("/commitments", shown(lists::commitments))
-        .route("/advice", shown(lists::advice))
-        .route("/alerts", shown(lists::alerts))
-        .route("/health", shown(lists::health))
-        .route("/ledger", shown(lists::ledger))
-        .route("/statement", shown(lists::statement))
+        .route("/advice", shown(advice::page).post(advice::act))
+        .route("/alerts", shown(alerts::page).post(alerts::act))
+        .route("/health", shown(health::page))
+        .route("/ledger", shown(ledger::page))
+        .route("/statement", shown(statement::page))
         .route("/approvals", shown(approvals::list))
         .route("/approvals/new", shown(checklist::blank).post(checklist::ask))
         .route("/approval", shown(approvals::one).post(approvals::decide))

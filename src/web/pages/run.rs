@@ -9,10 +9,9 @@ use crate::engine::{Parameters, moment};
 use crate::gate::Refusal;
 use crate::models::built_in;
 use crate::report::TeamName;
-use crate::report::document::{Bar, Chart, Document, Figure, GPU_STATES, Section, axis, stacked};
-use crate::report::table::{Table, page_of};
-use crate::text::quantity;
-use crate::text::{one_line, percent};
+use crate::report::document::{Bar, Chart, Document, Figure, GPU_STATES, Section, Series, axis, stacked};
+use crate::report::table::Table;
+use crate::text::{one_line, percent, quantity};
 use crate::values::money::Money;
 use crate::values::time::{DAY, HOUR, Time};
 
@@ -28,6 +27,7 @@ struct Span {
     cost: Money,
     idle_cost: Option<Money>,
     busy_share: Option<f64>,
+    mean_utilization: Option<f64>,
     /// A day, where the bill is not by the hour.
     row_seconds: i64,
 }
@@ -69,12 +69,12 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     // A type whose GPUs are not known has no hours to draw.
     sections.retain(|_| !steps.is_empty());
     // These are about the run as a whole, so they are shown only to those who may see all of it.
-    let holders: Vec<TeamName> = reader.query_all_teams(built_in("pages/run_teams")?, parameters())?.rows()?;
+    let holders: Vec<TeamName> = reader.of_all_teams().query(built_in("pages/run_teams")?, parameters())?.rows()?;
     if !about.rows.is_empty() && holders.iter().all(|holder| page.who.sees(&holder.team)) {
-        let attempts = page.paged("attempts", "Attempts", |skipped, most| {
-            let sql = page_of("pages/run_attempts", skipped, most)?;
-            Table::of(reader.query_all_teams(&sql, named())?, most, currency)
-        })?;
+        let query = (built_in("pages/run_attempts")?.to_owned(), named());
+        let attempts = page.listing("attempts", "Attempts", &reader.of_all_teams(), query, |table| table)?;
+        let query = (built_in("pages/earlier_runs")?.to_owned(), named());
+        let earlier = page.listing("earlier", "Earlier runs of the same job", reader, query, |table| table.link(scope, "run", "/run", &[]))?;
         sections.push(Section {
             id: "about",
             title: "Details".to_owned(),
@@ -82,29 +82,22 @@ pub fn page(page: &Page<'_>) -> Result<View> {
             ..Section::default()
         });
         sections.push(attempts.when_empty("This run has no job record. It was identified by its pods or its tag."));
+        sections.push(earlier.with_note("Those of the ten before it that completed or have no status make up the mean."));
     }
-    sections.push(page.paged("lines", "Bill lines", |skipped, most| {
-        let sql = page_of("pages/run_lines", skipped, most)?;
-        Ok(Table::of(reader.query(&sql, parameters())?, most, currency)?.link(scope, "cost", "/ledger", &[]))
-    })?);
+    let query = (built_in("pages/run_lines")?.to_owned(), parameters());
+    sections.push(page.listing("lines", "Bill lines", reader, query, |table| table)?);
 
-    let to_lines = || Some("#lines".to_owned());
+    let (from, to) = (span.first_at.date(), (span.last_at - 1).date());
+    let rows = |state| Some(scope.link("/ledger", &[("run", id), ("from", &from), ("to", &to), ("state", state), ("period", "")]));
     let unknown = || "Unknown".to_owned();
+    let share = |share: Option<f64>| share.map_or_else(unknown, |share| percent(Some(share)));
+    let idle = span.idle_cost.map_or_else(unknown, |idle| idle.display(currency));
     let figures = vec![
-        Figure::new("GPU cost", span.cost.display(currency), "over all its attempts", to_lines()),
-        Figure::new(
-            "Idle",
-            span.idle_cost.map_or_else(unknown, |idle| idle.display(currency)),
-            "on GPUs that it held",
-            to_lines(),
-        ),
-        Figure::new(
-            "Utilization",
-            span.busy_share.map_or_else(unknown, |share| percent(Some(share))),
-            "of its measured GPU time was busy",
-            None,
-        ),
-        Figure::new("GPU-hours", span.gpu_hours.map_or_else(unknown, quantity), "as billed", to_lines()),
+        Figure::new("GPU cost", span.cost.display(currency), "over all its attempts", rows("gpu_time")),
+        Figure::new("Idle", idle, "on GPUs that it held", span.idle_cost.and(rows("idle"))),
+        Figure::new("Time busy", share(span.busy_share), "of its measured GPU time", None),
+        Figure::new("Mean utilization", share(span.mean_utilization), "of its measured GPUs", None),
+        Figure::new("GPU-hours", span.gpu_hours.map_or_else(unknown, quantity), "as billed", None),
     ];
     let when = |time: Time| time.utc().format("%-d %b %Y, %H:%M").to_string();
     let subtitle = format!("Billed from {} to {}, in UTC", when(span.first_at), when(span.last_at));
@@ -115,6 +108,7 @@ fn chart(steps: &[Step], span: &Span, step: i64) -> Chart {
     let (top, ticks) = axis(steps.iter().map(|step| step.busy + step.idle + step.unmeasured).fold(0.0, f64::max));
     let starts = std::iter::successors(Some(span.first_at.floor(step)), |start| Some(*start + step))
         .take_while(|start| *start < span.last_at.max(span.first_at + FEWEST_BARS * step));
+    let legend: Vec<Series> = [GPU_STATES[0], GPU_STATES[1], GPU_STATES[3]].map(Series::from).into();
     let bar = |start: Time| {
         let [busy, idle, unmeasured] = steps
             .iter()
@@ -124,7 +118,7 @@ fn chart(steps: &[Step], span: &Span, step: i64) -> Chart {
             label: start.utc().format(if step < DAY { "%-d %b %H:%M" } else { "%-d %b" }).to_string(),
             value: format!("{} busy, {} idle, {} unmeasured", quantity(busy), quantity(idle), quantity(unmeasured)),
             is_incomplete: false,
-            parts: stacked(&[busy, idle, 0.0, unmeasured], top),
+            parts: stacked(&legend, &[busy, idle, unmeasured], top),
             href: None,
         }
     };
@@ -133,5 +127,5 @@ fn chart(steps: &[Step], span: &Span, step: i64) -> Chart {
     } else {
         format!("GPUs, on average over each {} hours", step / HOUR)
     };
-    Chart { axis, ticks, bars: starts.map(bar).collect(), legend: vec![GPU_STATES[0], GPU_STATES[1], GPU_STATES[3]] }
+    Chart { axis, ticks, bars: starts.map(bar).collect(), legend }
 }

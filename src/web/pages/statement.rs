@@ -1,0 +1,106 @@
+//! The chargeback statement, with a subtotal for each team.
+
+use std::io::{Seek, Write};
+
+use anyhow::Result;
+use datafusion::arrow::datatypes::DataType;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::page::{Page, View};
+use crate::report::Period;
+use crate::report::document::{Document, Figure, Section};
+use crate::report::statement::{ADJUSTMENT, Statement, Statements, adjustments_in, part_of};
+use crate::report::table::Table;
+use crate::state::StatementLine;
+use crate::values::money::{self, Money};
+
+pub fn page(page: &Page<'_>) -> Result<View> {
+    let (gate, scope, month) = (page.gate, &page.scope, page.scope.last_month());
+    let mut statement = Statements { config: gate.config, reader: &scope.reader().of_all_teams(), state: gate.state }.of(month)?;
+    statement.lines.retain(|line| scope.teams.as_ref().is_none_or(|teams| teams.contains(&line.team)));
+    let mut lines = Section::of("statement", "Lines", table(&statement));
+    if page.given("download") == lines.id {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(&statement.as_csv(gate.config)?)?;
+        lines.download = Some(file.rewind().map(|()| file)?);
+    }
+
+    let figure = |label: &str, amount: Money, note: &str| Figure::new(label, amount.display(&statement.currency), note, None);
+    let billed = if scope.billing.is_provisional(month) { "Billed so far" } else { "Invoiced" };
+    let figures = vec![
+        figure("Amortized cost", statement.total(&["amortized"]), "what was used, with shared costs and pooled rates"),
+        figure("Bridge", statement.total(&["bridge"]), "commitments that are paid at another time, or by another team"),
+        figure(billed, statement.total(&["amortized", "bridge"]), "amortized cost plus the bridge"),
+        figure("Adjustments", adjustments_in(&statement.lines), "corrections to closed months, charged in addition"),
+    ];
+    let subtitle = format!("{}: {}", Period::Month(month).in_words(), statement.status);
+    Ok(View::of(Document {
+        figures: if statement.lines.is_empty() { Vec::new() } else { figures },
+        notices: Vec::from_iter(restatement(page, &statement)?),
+        ..Document::of("Chargeback statement", subtitle, vec![lines.when_empty("There is nothing to charge in this month.")])
+    }))
+}
+
+/// Why a closed statement differs from the other pages.
+fn restatement(page: &Page<'_>, statement: &Statement) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Team {
+        cost: Money,
+    }
+    let sql = "select sum(cost) as cost from daily_costs where billing_period = $last_month group by team";
+    let teams: Vec<Team> = page.scope.reader().query(sql, page.scope.parameters(&[]))?.rows()?;
+    let now: Money = teams.iter().map(|team| team.cost.to_cents()).sum();
+    let posted: Money = statement.lines.iter().filter(|line| matches!(line.line.as_str(), "gpu" | "other")).map(|line| line.amount).sum();
+    let [now, posted, change] = [now, posted, now - posted].map(|amount| amount.display(&statement.currency));
+    Ok((statement.status == "closed" && now != posted).then(|| {
+        format!(
+            "This month was closed with a cost of {posted}. It has been restated since, so the other pages show {now}. \
+             The difference of {change} is an adjustment on the next statement."
+        )
+    }))
+}
+
+fn in_words(line: &StatementLine) -> String {
+    let name = |kind: &str| match kind {
+        "gpu" => "GPUs",
+        "other" => "Everything but GPUs",
+        "shared" => "Shared cost",
+        "pooled_rate" => "Pooled GPU rates",
+        "amortized_not_invoiced" => "Used now, paid at another time or by another team",
+        "invoiced_not_amortized" => "Paid now, for other hours or other teams",
+        _ => "Rounding",
+    };
+    match &line.detail {
+        Some(kind) if line.line == ADJUSTMENT => format!("Correction to {}: {}", Period::Month(line.usage_period).in_words(), name(kind)),
+        Some(pool) => format!("{}: {pool}", name(&line.line)),
+        None => name(&line.line).to_owned(),
+    }
+}
+
+fn table(statement: &Statement) -> Table {
+    let (mut rows, mut totals) = (Vec::<Map<String, Value>>::new(), Vec::new());
+    for lines in statement.lines.chunk_by(|a, b| a.team == b.team) {
+        let row = |name: String, lines: &[StatementLine]| {
+            let sum = |parts: &[&str]| {
+                let amounts = lines.iter().filter(|line| parts.contains(&part_of(line))).map(|line| line.amount);
+                amounts.reduce(|sum, amount| sum + amount).map(Money::to_f64)
+            };
+            let cells = [
+                ("team", json!(lines[0].team)),
+                ("cost_centre", json!(lines[0].cost_centre)),
+                ("line", json!(name)),
+                ("amortized", json!(sum(&["amortized"]))),
+                ("bridge", json!(sum(&["bridge"]))),
+                ("amount", json!(sum(&["amortized", "bridge"]))),
+            ];
+            cells.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+        };
+        rows.extend(lines.chunks(1).map(|line| row(in_words(&line[0]), line)));
+        totals.push(rows.len());
+        rows.push(row("Subtotal".to_owned(), lines));
+    }
+    let (text, amount) = (&DataType::Utf8, &DataType::Decimal128(money::PRECISION, money::PLACES));
+    let columns = [("team", text), ("cost_centre", text), ("line", text), ("amortized", amount), ("bridge", amount), ("amount", amount)];
+    Table { totals, ..Table::from_values(&columns, rows, &statement.currency) }.without_empty(&["cost_centre"])
+}
