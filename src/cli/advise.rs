@@ -173,7 +173,10 @@ fn show(item: &Item, currency: &str) -> Result<()> {
     let lead = saving.map_or(item.status.replace('_', " "), |saving| format!("{} a month", saving.display(currency)));
     say(format_args!("{lead}: {}", one_line(&item.title)))?;
     let whose = format!("{}, for {} ({})", item.lever, item.team.as_deref().unwrap_or("the company"), item.id);
-    let risk = item.risk.as_ref().map(|risk| item.risk_level.as_ref().map_or(risk.clone(), |level| format!("({level}) {risk}")));
+    let risk = item
+        .risk
+        .as_ref()
+        .map(|risk| item.risk_level.as_ref().map_or(risk.clone(), |level| format!("({level}) {risk}")));
     for (name, text) in [
         ("Lever", Some(&whose)),
         ("Evidence", item.evidence.as_ref()),

@@ -85,7 +85,8 @@ impl Pipeline<'_> {
             }
             outcome.include(show(outcome));
         }
-        let failures = outcome.as_ref().map_or_else(|error| vec![format!("{error:#}")], |outcome| outcome.failures.clone());
+        let failures =
+            outcome.as_ref().map_or_else(|error| vec![format!("{error:#}")], |outcome| outcome.failures.clone());
         health::LastRun { at: self.as_of, failures }.record(self.state);
         self.collect_garbage(&writing);
         outcome

@@ -44,8 +44,11 @@ pub fn compose(scope: &Scope<'_>, figures: &Figures) -> Document {
         document.overspends = composer.overspends();
         document.figures = composer.headline();
         document.action = composer.action();
-        document.sections =
-            [composer.problems(), composer.split(), composer.days()].into_iter().chain(composer.change()).chain(composer.tables()).collect();
+        document.sections = [composer.problems(), composer.split(), composer.days()]
+            .into_iter()
+            .chain(composer.change())
+            .chain(composer.tables())
+            .collect();
         document.sections.retain(Section::has_content);
     }
     document
@@ -75,14 +78,21 @@ impl Composer<'_> {
     fn overspends(&self) -> Vec<String> {
         let month = Period::Month(self.scope.last_month()).in_words();
         let sentence = |budget: &Map<String, Value>| {
-            let day: Time = budget["over_budget_on_day"].as_str().filter(|_| budget["_is_over"] == true)?.parse().ok()?;
-            let used = budget["used_share"].as_f64().map(|share| format!(": {} is used in {month}", percent(Some(share))));
+            let day: Time =
+                budget["over_budget_on_day"].as_str().filter(|_| budget["_is_over"] == true)?.parse().ok()?;
+            let used =
+                budget["used_share"].as_f64().map(|share| format!(": {} is used in {month}", percent(Some(share))));
             let name = one_line(budget["budget_of"].as_str()?);
-            Some(format!("The budget of {name} was passed on {}{}.", day.utc().format("%-d %B"), used.unwrap_or_default()))
+            Some(format!(
+                "The budget of {name} was passed on {}{}.",
+                day.utc().format("%-d %B"),
+                used.unwrap_or_default()
+            ))
         };
         let mut sentences: Vec<String> = self.figures.budgets.values.iter().filter_map(sentence).collect();
         if sentences.len() > MOST_OVERSPENDS + 1 {
-            sentences.splice(MOST_OVERSPENDS.., ["More budgets were passed; the table of budgets has them.".to_owned()]);
+            sentences
+                .splice(MOST_OVERSPENDS.., ["More budgets were passed; the table of budgets has them.".to_owned()]);
         }
         sentences
     }
@@ -91,11 +101,13 @@ impl Composer<'_> {
         let Figures { whole, change, shared, loads, .. } = self.figures;
         let gpu_change = change.as_ref().map_or("no complete days to compare yet".to_owned(), |change| {
             let (before, change) = (change.gpu_before, change.gpu_change);
-            let ratio = (before > Money::ZERO).then(|| format!(" ({:+.0}%)", change.to_f64() / before.to_f64() * 100.0));
+            let ratio =
+                (before > Money::ZERO).then(|| format!(" ({:+.0}%)", change.to_f64() / before.to_f64() * 100.0));
             format!("{}{} compared with {}", self.signed(change), ratio.unwrap_or_default(), self.before())
         });
         let wasted_change = change.as_ref().and_then(|change| change.wasted_change);
-        let wasted_change = wasted_change.map(|change| format!("; {} compared with {}", self.signed(change), self.before()));
+        let wasted_change =
+            wasted_change.map(|change| format!("; {} compared with {}", self.signed(change), self.before()));
         let of_gpu_spend =
             |amount: Money| percent((whole.gpu_cost > Money::ZERO).then(|| amount.to_f64() / whole.gpu_cost.to_f64()));
         let is_unknown = whole.busy_share.is_none() && whole.unmeasured > Money::ZERO;
@@ -109,17 +121,17 @@ impl Composer<'_> {
         };
         let wasted =
             if is_unknown && whole.wasted() == Money::ZERO { "Unknown".to_owned() } else { self.money(whole.wasted()) };
-        let busy =
-            if whole.busy_share.is_some() { "of measured GPU time" } else { "no GPU time was measured" };
+        let busy = if whole.busy_share.is_some() { "of measured GPU time" } else { "no GPU time was measured" };
         let target = self.scope.config.busy_target(self.scope.team.as_deref());
         let pooled = if self.scope.config.chargeback.pools(self.scope.last_month()) { " and pooled rates" } else { "" };
         let sharing = (*shared != Money::ZERO)
             .then(|| format!("; {} after shared costs{pooled}", self.money(whole.cost + *shared)));
         let share = |share: Option<f64>| share.map_or("Unknown".to_owned(), |share| percent(Some(share)));
-        let prepaid = Some(self.figures.prepaid_waste()).filter(|amount| amount.to_cents() > Money::ZERO).map(|amount| {
-            let note = "of the waste is paid for either way, so fill it with work";
-            Figure::new("Prepaid and idle", self.money(amount), note, self.ledger("prepaid_idle"))
-        });
+        let prepaid =
+            Some(self.figures.prepaid_waste()).filter(|amount| amount.to_cents() > Money::ZERO).map(|amount| {
+                let note = "of the waste is paid for either way, so fill it with work";
+                Figure::new("Prepaid and idle", self.money(amount), note, self.ledger("prepaid_idle"))
+            });
         let threshold = self.scope.config.idle_threshold();
         let mean = loads.mean_utilization.map(|mean| {
             let note = format!("of measured GPUs; from {threshold}% they count as busy");
@@ -130,7 +142,12 @@ impl Composer<'_> {
             Some(Figure::new("GPU spend", self.money(whole.gpu_cost), gpu_change, self.ledger("gpu"))),
             Some(Figure::new("Wasted", wasted, waste + &wasted_change.unwrap_or_default(), self.ledger("wasted"))),
             prepaid,
-            Some(Figure::new("Time busy", share(whole.busy_share), format!("{busy}; the target is {:.0}%", target * 100.0), None)),
+            Some(Figure::new(
+                "Time busy",
+                share(whole.busy_share),
+                format!("{busy}; the target is {:.0}%", target * 100.0),
+                None,
+            )),
             mean,
             Some(Figure::new("All spend", self.money(whole.cost), all, self.ledger(""))),
         ]
@@ -142,10 +159,12 @@ impl Composer<'_> {
     /// The first of the problems, unless all have a high risk.
     fn action(&self) -> Option<Figure> {
         let linked = links::shown(self.scope, "problems", self.figures.problems.clone());
-        let (first, cells) = linked.values.first().zip(linked.rows.first()).filter(|(first, _)| first["_is_risky"] == false)?;
+        let (first, cells) =
+            linked.values.first().zip(linked.rows.first()).filter(|(first, _)| first["_is_risky"] == false)?;
         let text = |name: &str| first[name].as_str().map(one_line).filter(|text| !text.is_empty());
         let amount = self.money(first["amount"].as_f64().and_then(Money::from_f64)?);
-        let whose: Vec<String> = [text("owner"), text("team").filter(|_| !self.scope.has_one_team())].into_iter().flatten().collect();
+        let whose: Vec<String> =
+            [text("owner"), text("team").filter(|_| !self.scope.has_one_team())].into_iter().flatten().collect();
         let whose = (!whose.is_empty()).then(|| format!(" ({})", whose.join(", ")));
         let value = format!("{}: {amount} {}{}", text("problem")?, text("which_is")?, whose.unwrap_or_default());
         let note = [text("next_step"), text("risk")].into_iter().flatten().collect::<Vec<_>>().join(" ");
@@ -154,8 +173,9 @@ impl Composer<'_> {
 
     fn problems(&self) -> Section {
         let kind = self.scope.period.kind();
-        self.table("problems", &self.figures.problems)
-            .with_note(format!("Waste in this {kind} and today's advice, by money and by how safe the step is. The amounts can overlap."))
+        self.table("problems", &self.figures.problems).with_note(format!(
+            "Waste in this {kind} and today's advice, by money and by how safe the step is. The amounts can overlap."
+        ))
     }
 
     fn parts(&self, spend: &Spend, room: f64) -> Vec<Part> {
@@ -195,7 +215,12 @@ impl Composer<'_> {
             }
         };
         let axis = format!("GPU spend a day, {}", self.scope.billing.currency);
-        let chart = Chart { axis, ticks, bars: self.scope.period.days().map(bar).collect(), legend: GPU_STATES.map(Series::from).into() };
+        let chart = Chart {
+            axis,
+            ticks,
+            bars: self.scope.period.days().map(bar).collect(),
+            legend: GPU_STATES.map(Series::from).into(),
+        };
         Section { id: "days", title: "Day by day".to_owned(), chart: Some(chart), ..Section::default() }
     }
 
@@ -211,13 +236,18 @@ impl Composer<'_> {
             Figure::new(&one_line(name), self.signed(*change), note, None)
         };
         let mut facts: Vec<Figure> = self.figures.drivers.iter().map(driver).collect();
-        let rest = change.gpu_change.to_cents() - self.figures.drivers.iter().map(|driver| driver.change.to_cents()).sum();
+        let rest =
+            change.gpu_change.to_cents() - self.figures.drivers.iter().map(|driver| driver.change.to_cents()).sum();
         facts.extend((rest != Money::ZERO).then(|| Figure::new("Everything else", self.signed(rest), "", None)));
         facts.push(Figure::new("Total", self.signed(change.gpu_change), "", None));
         let price = (change.price.to_cents() != Money::ZERO)
             .then(|| format!(" The price of a GPU-hour accounts for {} of it.", self.signed(change.price)));
         let section = Section { id: "change", title: "What changed".to_owned(), facts, ..Section::default() };
-        Some(section.with_note(format!("GPU spend, compared with {}.{}", self.before(), price.unwrap_or_default())).narrow())
+        Some(
+            section
+                .with_note(format!("GPU spend, compared with {}.{}", self.before(), price.unwrap_or_default()))
+                .narrow(),
+        )
     }
 
     fn table(&self, id: &'static str, table: &Table) -> Section {
@@ -240,7 +270,8 @@ impl Composer<'_> {
         sections.extend(figures.teams.as_ref().map(|teams| self.table("teams", teams)));
         sections.extend([
             self.table("projects", &figures.projects),
-            self.table("runs", &figures.runs).with_note(format!("The cost of each run in this {}.", scope.period.kind())),
+            self.table("runs", &figures.runs)
+                .with_note(format!("The cost of each run in this {}.", scope.period.kind())),
             self.table("units", &figures.units),
             self.table("commitments", &commitments).with_note(format!("In {month}.")),
             self.table("approvals", &figures.approvals),

@@ -38,7 +38,8 @@ impl Costs {
         let notices = [self.validate_names(config, reader)?, self.validate(billing)?].concat();
         let names = self.owner.as_ref().map(|owner| config.owner_names(&config.person_named(owner)));
         let owner = names.map(|names| format!("\n{}\n", names.join("\n")));
-        let mut parameters = [self.span.parameters("now"), self.earlier.unwrap_or(self.span).parameters("earlier")].concat();
+        let mut parameters =
+            [self.span.parameters("now"), self.earlier.unwrap_or(self.span).parameters("earlier")].concat();
         parameters.extend([
             ("team".to_owned(), self.team.clone().unwrap_or_default().into()),
             ("owner".to_owned(), owner.unwrap_or_default().into()),
@@ -95,7 +96,11 @@ impl Costs {
             parameters.push((format!("value{at}"), value.as_str().into()));
         }
         let (columns, joins, conditions) = (columns.join(", "), joins.join(" "), conditions.join(" and "));
-        reader.define("cost_lines", &format!("select * from (select {columns} from chosen_lines l {joins}) where {conditions}"), parameters)
+        reader.define(
+            "cost_lines",
+            &format!("select * from (select {columns} from chosen_lines l {joins}) where {conditions}"),
+            parameters,
+        )
     }
 
     fn validate_names(&self, config: &Config, reader: &Reader<'_>) -> Result<Vec<String>> {
@@ -120,7 +125,8 @@ impl Costs {
                     known().collect::<Vec<_>>().join(", ")
                 ))
             );
-            notices.push(format!("no row of the ledger has a {name}. If that dimension is new, the next run fills it in"));
+            notices
+                .push(format!("no row of the ledger has a {name}. If that dimension is new, the next run fills it in"));
         }
         Ok(notices)
     }
@@ -156,7 +162,10 @@ impl Costs {
                 !self.by.iter().any(|name| TIMES.contains(&name.as_str())),
                 Invalid("a comparison cannot group by month, week or day; leave those out".to_owned())
             );
-            ensure!(earlier.end() <= span.start(), Invalid(format!("{earlier} does not end before {span}; compare with an earlier one")));
+            ensure!(
+                earlier.end() <= span.start(),
+                Invalid(format!("{earlier} does not end before {span}; compare with an earlier one"))
+            );
         }
         let all = || self.earlier.into_iter().chain([span]).flat_map(Span::months);
         let missing: Vec<Month> = all().filter(|month| !billed.contains(month)).collect();
@@ -164,10 +173,17 @@ impl Costs {
         if let Some(first) = missing.first() {
             // A month without a bill would pass for a fall or a rise.
             ensure!(self.earlier.is_none(), no_bill(first));
-            notices.push(format!("the ledger has no bill for {} of these months, the first of them {first}", missing.len()));
+            notices.push(format!(
+                "the ledger has no bill for {} of these months, the first of them {first}",
+                missing.len()
+            ));
         }
         let provisional: BTreeSet<Month> = all().filter(|month| billing.is_provisional(*month)).collect();
-        notices.extend(provisional.iter().map(|month| format!("{month} is provisional, and holds only what has been billed so far")));
+        notices.extend(
+            provisional
+                .iter()
+                .map(|month| format!("{month} is provisional, and holds only what has been billed so far")),
+        );
         Ok(notices)
     }
 }
@@ -184,5 +200,7 @@ fn unknown_hours(reader: &Reader<'_>, currency: &str) -> Result<Option<String>> 
     }
     let unknown = reader.query("select sum(gpu_cost) as cost from grouped_lines where not has_hours", Vec::new())?;
     let cost = unknown.rows::<Unknown>()?.pop().and_then(|unknown| unknown.cost);
-    Ok(cost.map(|cost| format!("the hours of {} of GPU cost are not known; `gpuledger doctor` says why", cost.display(currency))))
+    Ok(cost.map(|cost| {
+        format!("the hours of {} of GPU cost are not known; `gpuledger doctor` says why", cost.display(currency))
+    }))
 }

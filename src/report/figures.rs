@@ -107,7 +107,8 @@ impl Figures {
         let (days, mut whole): (Vec<Spend>, Vec<Spend>) =
             scope.rows("report/days")?.into_iter().partition(|spend: &Spend| spend.day.is_some());
         let whole = whole.pop().unwrap_or_default();
-        let table = |id: &str, most: usize| scope.query_of(id).and_then(|(sql, values)| scope.first_rows(&sql, values, most));
+        let table =
+            |id: &str, most: usize| scope.query_of(id).and_then(|(sql, values)| scope.first_rows(&sql, values, most));
         let is_comparable = scope.comparable_days() != Some(0);
         let after_sharing = scope.rows::<Shared>("report/after_sharing")?.pop().map(|row| row.cost).unwrap_or_default();
         Ok(Self {

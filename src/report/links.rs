@@ -14,11 +14,14 @@ impl Table {
         for (cells, values) in self.rows.iter_mut().zip(&self.values).filter(|(_, values)| !values[column].is_null()) {
             let text = |name: &str| values.get(name).and_then(|value| value.as_str());
             let hidden = values.iter().filter(|(name, value)| *name != "_path" && !value.is_boolean());
-            let hidden = hidden.filter_map(|(name, value)| Some((name.strip_prefix('_')?, value.as_str().unwrap_or(NONE))));
+            let hidden =
+                hidden.filter_map(|(name, value)| Some((name.strip_prefix('_')?, value.as_str().unwrap_or(NONE))));
             // A row is its team's alone, while the filter `team` takes in the teams under it.
-            let parent = text("_team").filter(|team| path == "/ledger" && scope.config.with_descendants(team).len() > 1);
+            let parent =
+                text("_team").filter(|team| path == "/ledger" && scope.config.with_descendants(team).len() > 1);
             let filters = hidden.chain(parent.map(|team| ("own_team", team)));
-            let filters = filters.filter(|(name, _)| more.iter().all(|(given, _)| given != name)).chain(more.iter().copied());
+            let filters =
+                filters.filter(|(name, _)| more.iter().all(|(given, _)| given != name)).chain(more.iter().copied());
             cells[at].href = Some(scope.link(text("_path").unwrap_or(path), &filters.collect::<Vec<_>>()));
         }
         self
@@ -64,6 +67,7 @@ fn budgets(scope: &Scope<'_>, table: Table) -> Table {
 fn commitments(scope: &Scope<'_>, table: Table) -> Table {
     // A team is not shown the company's figures, so for it these are empty.
     let table = table.without_empty(&["covered_share", "net_saving", "unused_since_start", "region", "account"]);
-    let states = [("commitment", ""), ("unused_cost", "unused"), ("idle_cost", "idle"), ("total_loss", "idle_or_unused")];
+    let states =
+        [("commitment", ""), ("unused_cost", "unused"), ("idle_cost", "idle"), ("total_loss", "idle_or_unused")];
     states.into_iter().fold(table, |table, (column, state)| table.link(scope, column, "/ledger", &[("state", state)]))
 }

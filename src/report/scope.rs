@@ -122,7 +122,9 @@ impl<'a> Scope<'a> {
     pub fn query_of(&self, id: &str) -> Result<(String, Parameters)> {
         if let ("projects" | "workloads", Some(tag)) = (id, id.strip_suffix('s')) {
             let by_tag = built_in("report/by_tag")?;
-            let sql = format!("select tag as {tag}, * except (tag, _tag), _tag as _{tag} from ({by_tag}) order by gpu_cost desc, 1");
+            let sql = format!(
+                "select tag as {tag}, * except (tag, _tag), _tag as _{tag} from ({by_tag}) order by gpu_cost desc, 1"
+            );
             return Ok((sql, self.parameters(&[("tag", tag)])));
         }
         if id == "problems" {

@@ -22,7 +22,8 @@ impl Span {
         let (from, to) = (from.trim(), to.trim());
         let day = |text: &str, of_month: fn(Month) -> Time| {
             let day = text.parse().map(of_month).or_else(|_| text.parse::<Time>());
-            let refusal = |_| Invalid(format!("{text:?} is neither a month nor a day; write it like 2026-02 or 2026-02-10"));
+            let refusal =
+                |_| Invalid(format!("{text:?} is neither a month nor a day; write it like 2026-02 or 2026-02-10"));
             day.map(|time| time.floor(DAY)).map_err(refusal)
         };
         let span = match from.parse().ok().zip(to.parse().ok()) {
@@ -65,7 +66,8 @@ impl Span {
         match self {
             Self::Months(first, _) => {
                 let more = || self.months().skip(1);
-                let from = start.map_or_else(|| more().fold(first.previous(), |month, _| month.previous()), Time::month);
+                let from =
+                    start.map_or_else(|| more().fold(first.previous(), |month, _| month.previous()), Time::month);
                 Self::Months(from, more().fold(from, |month, _| month.end().month()))
             }
             Self::Days(first, last) => {
@@ -82,8 +84,12 @@ impl Span {
             // A day's usage can be on the bill of another month.
             Self::Days(first, _) => (first.month().previous(), Time::LATEST.month(), first, self.end()),
         };
-        let values =
-            [("first_month", from.to_string().into()), ("last_month", to.to_string().into()), ("start", moment(start)), ("end", moment(end))];
+        let values = [
+            ("first_month", from.to_string().into()),
+            ("last_month", to.to_string().into()),
+            ("start", moment(start)),
+            ("end", moment(end)),
+        ];
         values.map(|(name, value)| (format!("{prefix}_{name}"), value)).into()
     }
 }

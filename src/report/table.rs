@@ -112,7 +112,8 @@ impl Table {
 /// The shown columns of any number of rows, one batch at a time.
 pub fn write_csv(answer: QueryResult, out: impl Write) -> Result<()> {
     let (schema, mut writer) = (answer.schema(), csv::Writer::from_writer(out));
-    let names: Vec<&String> = schema.fields().iter().map(|field| field.name()).filter(|name| !name.starts_with('_')).collect();
+    let names: Vec<&String> =
+        schema.fields().iter().map(|field| field.name()).filter(|name| !name.starts_with('_')).collect();
     let mut written = writer.write_record(&names);
     answer.for_each_row(|row: Map<String, Value>| {
         let cell = |name: &&String| match &row[*name] {

@@ -121,7 +121,10 @@ impl State {
 
     /// The latest of each name, whether or not it has ended.
     pub fn silences(&self) -> Result<Vec<Silence>> {
-        let sql = "select name, until, reason, person from silences where id in (select max(id) from silences group by name)";
-        self.rows(sql, [], |row| Ok(Silence { name: row.get(0)?, until: row.get(1)?, reason: row.get(2)?, person: row.get(3)? }))
+        let sql =
+            "select name, until, reason, person from silences where id in (select max(id) from silences group by name)";
+        self.rows(sql, [], |row| {
+            Ok(Silence { name: row.get(0)?, until: row.get(1)?, reason: row.get(2)?, person: row.get(3)? })
+        })
     }
 }

@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 /// A share from 0 to 1, rounded. Only all of it reads as 100%.
 pub fn percent(share: Option<f64>) -> String {
-    let tenths = |share: f64| if share < 1.0 - 1e-9 { (share * 1000.0).round().min(999.0) } else { (share * 1000.0).round() };
+    let tenths =
+        |share: f64| if share < 1.0 - 1e-9 { (share * 1000.0).round().min(999.0) } else { (share * 1000.0).round() };
     share.map_or("-".to_owned(), |share| format!("{:.1}%", tenths(share) / 10.0 + 0.0))
 }
 
@@ -66,7 +67,10 @@ mod tests {
 
     #[test]
     fn shares_are_rounded_and_add_up() {
-        assert_eq!([2.0 / 3.0, 0.9999, 1.0, 1.104].map(|share| percent(Some(share))), ["66.7%", "99.9%", "100.0%", "110.4%"]);
+        assert_eq!(
+            [2.0 / 3.0, 0.9999, 1.0, 1.104].map(|share| percent(Some(share))),
+            ["66.7%", "99.9%", "100.0%", "110.4%"]
+        );
         assert_eq!(percents_of_sum(&[1.0, 0.0, 1.0, 1.0]), ["33.4%", "0.0%", "33.3%", "33.3%"]);
     }
 }

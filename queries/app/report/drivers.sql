@@ -28,11 +28,13 @@ parts as (
     group by lower(driver), job, gpu_model
 )
 
-select min(driver) as driver, sum(change) as change,
-    first_value(part order by change::double * direction desc, part) as part,
-    first_value(change order by change::double * direction desc, part) as part_change
-from (select *, signum(sum(change::double) over (partition by lower(driver))) as direction from parts)
-group by lower(driver)
-having abs(sum(change)) >= 0.005
-order by abs(sum(change)) desc, 1
+select * from (
+    select min(driver) as driver, sum(change) as change,
+        first_value(part order by change::double * direction desc, part) as part,
+        first_value(change order by change::double * direction desc, part) as part_change
+    from (select *, signum(sum(change::double) over (partition by lower(driver))) as direction from parts)
+    group by lower(driver)
+)
+where abs(change) >= 0.005
+order by abs(change) desc, driver
 limit 5

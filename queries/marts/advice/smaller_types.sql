@@ -2,7 +2,7 @@
 -- with batches that halve its utilization. Only the first counts as a saving.
 --
 -- On another GPU, the busy part of the time stretches by the ratio of the two peak speeds. The longer time is paid for.
--- The GPU that slows the work least comes first, and only then the price.
+-- The GPU that slows the work least comes first, and only then the price. Up to a quarter slower counts as no slower.
 
 with candidates as (
     select
@@ -31,7 +31,7 @@ fitting as (
         c.*,
         price_ratio * slowdown as cost_ratio,
         utilization * stretch / slowdown as new_utilization,
-        row_number() over (partition by subject, change order by stretch, price_ratio * slowdown, instance_type) as place
+        row_number() over (partition by subject, change order by greatest(stretch, 1.25), price_ratio * slowdown, instance_type) as place
     from advice_settings a
     cross join candidates c
     -- A move that saves under a fifth is not worth its risk.

@@ -1,11 +1,12 @@
 -- One row is where a team's cost is heading by the end of the month, the quarter or the year. A team includes those under it.
 --
--- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and each month's taxes, fees and
--- credits come to their median over the last three months. The range rests on how much the team's last eight weeks differed.
+-- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and so do taxes, fees and
+-- credits, at their median over the last three months. The range rests on how much the team's last eight weeks differed.
 
 with periods as (
     select today, first_day, ledger_from, horizon, day_number(starts_at) as period_first_day, day_number(ends_at) as end_day,
-        day_number(date_trunc('month', moment) + interval '1 month') as next_month_day, starts_at, ends_at
+        day_number(date_trunc('month', moment) + interval '1 month') as next_month_day,
+        day_number(date_trunc('month', moment)) as month_first_day, starts_at, ends_at
     from (
         select *, date_trunc('month', moment) as starts_at, date_trunc('month', moment) + interval '1 month' as ends_at, 'month' as horizon
         from (select *, to_timestamp_seconds(today * days(1)) as moment from forecast_window)
@@ -20,20 +21,23 @@ with periods as (
 
 costs as (
     select case when by_team then coalesce(t.ancestor, d.team) else '' end as team, month_start(billing_period) / days(1) as month_day,
+        (month_end(billing_period) - month_start(billing_period)) / days(1) as month_days,
         day_number(day) as day, is_gpu, is_one_off, sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
     from daily_costs d
     left join team_tree t on t.team = d.team
     cross join (values (true), (false)) as scopes (by_team)
     where by_team or coalesce(t.depth, 0) = 0
-    group by 1, 2, 3, 4, 5
+    group by 1, 2, 3, 4, 5, 6
 ),
 
 -- `week` counts back from today, and `months_ago` from this month.
 facts as (
     select c.team, p.horizon, p.starts_at, p.ends_at, p.end_day - p.today as days_left, p.end_day - p.next_month_day as later_days,
+        p.next_month_day - p.month_first_day as month_days,
         greatest(p.period_first_day, p.ledger_from) as counted_from, least((p.today - p.ledger_from) / 7, 8) as weeks,
         case when c.day < p.today and (c.is_gpu or not c.is_one_off) then (p.today - 1 - c.day) / 7 end as week,
         sum(c.cost) as cost,
+        sum(c.cost / c.month_days) as daily_cost,
         sum(case when c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as spent,
         sum(case when c.is_gpu and c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as gpu_spent,
         sum(case when not c.is_gpu and not c.is_one_off and c.day >= p.first_day and c.day < p.today then c.cost / (p.today - p.first_day) else 0 end)
@@ -48,26 +52,28 @@ facts as (
 
 sums as (
     select team, horizon, starts_at, ends_at, days_left, counted_from, weeks, sum(spent) as spent, sum(gpu_spent) as gpu_spent,
-        greatest(sum(other_pace) * days_left - sum(other_today), 0) as usage_ahead, later_days, earlier_months,
+        greatest(sum(other_pace) * days_left - sum(other_today), 0) as usage_ahead, later_days, month_days, earlier_months,
         sum(case when months_ago = 0 then cost else 0 end) as fees_so_far,
-        sum(case when months_ago = 1 then cost else 0 end) as fees_1,
-        sum(case when months_ago = 2 then cost else 0 end) as fees_2,
-        sum(case when months_ago = 3 then cost else 0 end) as fees_3,
+        sum(case when months_ago = 1 then daily_cost else 0 end) as fees_1,
+        sum(case when months_ago = 2 then daily_cost else 0 end) as fees_2,
+        sum(case when months_ago = 3 then daily_cost else 0 end) as fees_3,
         sum(case when week < weeks then cost else 0 end) / weeks as mean_week,
         sum(case when week < weeks then cost * cost else 0 end) / weeks as mean_square_week
     from facts
-    group by team, horizon, starts_at, ends_at, days_left, later_days, counted_from, weeks, earlier_months
+    group by team, horizon, starts_at, ends_at, days_left, later_days, month_days, counted_from, weeks, earlier_months
 ),
 
--- Of two months the lower counts, so that a single large fee is not expected again.
+-- Of two months the lower counts, so that a single large fee is not expected again. Nor is one that this month has had already.
 teams as (
-    select *, usage_ahead + greatest(usual_fees - greatest(fees_so_far, 0), 0) + usual_fees * later_days / 30.4 as other_ahead
+    select *,
+        usage_ahead + daily_fees * later_days
+            + greatest(least(daily_fees * (days_left - later_days), daily_fees * month_days - fees_so_far), 0) as other_ahead
     from (
         select *, greatest(case earlier_months
             when 3 then fees_1 + fees_2 + fees_3 - least(fees_1, fees_2, fees_3) - greatest(fees_1, fees_2, fees_3)
             when 2 then least(fees_1, fees_2)
             else fees_1
-        end, 0) as usual_fees
+        end, 0) as daily_fees
         from sums
     )
 ),

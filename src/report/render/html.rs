@@ -26,7 +26,8 @@ pub fn as_html(documents: &[Document], server: Option<&str>) -> Result<String> {
 
 /// Only tables and inline styles, which is all that Gmail and Outlook agree on.
 pub fn as_mail(document: &Document, link: Option<&str>) -> Result<String> {
-    let problems = document.sections.iter().find(|section| section.id == "problems").and_then(|section| section.table.as_ref());
+    let problems =
+        document.sections.iter().find(|section| section.id == "problems").and_then(|section| section.table.as_ref());
     Ok(templates()?.render_named_str(
         "mail.html",
         include_str!("../templates/mail.html"),

@@ -23,14 +23,16 @@ fn cells(section: &Section) -> Cells {
         ),
         Section { split, .. } if !split.is_empty() => (
             heads(&["State", "Cost", "Share"]),
-            split
-                .iter()
-                .map(|part| vec![part.series.label.clone(), part.value.clone(), part.share.clone()])
-                .collect(),
+            split.iter().map(|part| vec![part.series.label.clone(), part.value.clone(), part.share.clone()]).collect(),
         ),
         Section { facts, .. } => (
-            [("Driver", false), ("Change", true), ("Largest part", false)].map(|(name, is_number)| (name.to_owned(), is_number)).into(),
-            facts.iter().map(|fact| vec![fact.label.clone(), fact.value.clone(), shortened(&fact.note, CELL_CHARS)]).collect(),
+            [("Driver", false), ("Change", true), ("Largest part", false)]
+                .map(|(name, is_number)| (name.to_owned(), is_number))
+                .into(),
+            facts
+                .iter()
+                .map(|fact| vec![fact.label.clone(), fact.value.clone(), shortened(&fact.note, CELL_CHARS)])
+                .collect(),
         ),
     }
 }
@@ -46,11 +48,19 @@ pub(super) fn items(problems: &Table) -> Vec<Item> {
     let item = |cells: &Vec<Cell>| {
         let texts = |names: &[&str], between: &str| {
             let named = problems.columns.iter().zip(cells).filter(|(column, _)| names.contains(&column.name.as_str()));
-            named.map(|(_, cell)| cell.text.as_str()).filter(|text| !matches!(*text, "" | "–")).collect::<Vec<_>>().join(between)
+            named
+                .map(|(_, cell)| cell.text.as_str())
+                .filter(|text| !matches!(*text, "" | "–"))
+                .collect::<Vec<_>>()
+                .join(between)
         };
         let whose = Some(texts(&["team", "owner"], ", ")).filter(|whose| !whose.is_empty());
         let whose = whose.map(|whose| format!(" ({})", shortened(&whose, CELL_CHARS))).unwrap_or_default();
-        let lead = format!("{}: {}{whose}", shortened(&texts(&["problem"], ""), 2 * CELL_CHARS), texts(&["amount", "which_is"], " "));
+        let lead = format!(
+            "{}: {}{whose}",
+            shortened(&texts(&["problem"], ""), 2 * CELL_CHARS),
+            texts(&["amount", "which_is"], " ")
+        );
         Item { lead, rest: texts(&["next_step", "risk"], " ") }
     };
     problems.rows.iter().map(item).collect()

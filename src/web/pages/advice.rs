@@ -28,8 +28,10 @@ pub fn page(page: &Page<'_>) -> Result<View> {
         page.section("savings", "Savings", "pages/advised", &[], link)?
             .with_note("The savings do not overlap, so they can be added. Open one for its evidence and next step.")
             .when_empty("No savings were found. Most recommendations need two weeks of bills and telemetry."),
-        page.section("others", "Not counted as savings", "pages/not_advised", &[], |table| link(table.without_empty(&["dismissed_by"])))?
-            .with_note("Unused capacity, renewals, ideas, dismissed advice and missing data."),
+        page.section("others", "Not counted as savings", "pages/not_advised", &[], |table| {
+            link(table.without_empty(&["dismissed_by"]))
+        })?
+        .with_note("Unused capacity, renewals, ideas, dismissed advice and missing data."),
     ];
     Ok(View::of_all_time(Document::of("Advice", "Based on your own bills and telemetry".to_owned(), sections)))
 }
@@ -47,7 +49,8 @@ fn item(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Resul
     let verb = if item.values[0]["dismissed_by"].is_null() { "Dismiss" } else { "Restore" };
     let title = item.values[0]["_title"].as_str().unwrap_or_default().to_owned();
     let facts = Section { id: "item", title, facts: Figure::from_first_row(&item), ..Section::default() };
-    let document = Document { notices: Vec::from_iter(problem.clone()), ..Document::of("Advice", String::new(), vec![facts]) };
+    let document =
+        Document { notices: Vec::from_iter(problem.clone()), ..Document::of("Advice", String::new(), vec![facts]) };
     Ok(View { extra: Some(action_form(page, verb, ROLE, form, None)), ..View::unfiltered(document) })
 }
 
@@ -62,7 +65,12 @@ pub async fn act(context: RequestContext, body: Bytes) -> Response {
         };
         let (id, person) = (page.given("item"), page.who.person.clone());
         state.transaction(|| {
-            state.dismiss(&Dismissal { advice_id: id.to_owned(), reason: kept_reason, person, recorded_at: Time::now() })?;
+            state.dismiss(&Dismissal {
+                advice_id: id.to_owned(),
+                reason: kept_reason,
+                person,
+                recorded_at: Time::now(),
+            })?;
             page.who.record_action(state, action, item.values[0]["team"].as_str(), &format!("{id}: {reason}"))
         })?;
         Ok(Redirect::to(&page.address(&[])).into_response())

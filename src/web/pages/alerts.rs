@@ -24,7 +24,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     if page.query.contains_key("id") {
         return one(page, &RejectedForm::after_sign_in(page).unwrap_or_default());
     }
-    let (alerts, rules, now) = (page.gate.state.alerts()?, Rules::load(page.gate.config).ok(), page.gate.now.seconds().to_string());
+    let (alerts, rules, now) =
+        (page.gate.state.alerts()?, Rules::load(page.gate.config).ok(), page.gate.now.seconds().to_string());
     let linked = |table: Table| {
         let mut table = table.link(&page.scope, "silence", "/alerts", &[]).headed("silence", "Details");
         for (cells, values) in table.rows.iter_mut().zip(&table.values) {
@@ -83,8 +84,12 @@ fn opened(page: &Page<'_>) -> Result<Alert> {
     let is_seen = |alert: &Alert| alert.team.as_ref().map_or(page.who.teams.is_none(), |team| page.who.sees(team));
     let found = alerts.iter().find(|old| old.id.to_string() == page.given("id") && is_seen(&old.alert));
     let alert = &found.ok_or_else(|| Refusal::NotFound("there is no such alert for your teams".to_owned()))?.alert;
-    let is_shared = alerts.iter().any(|old| old.resolved_at.is_none() && old.alert.name() == alert.name() && !is_seen(&old.alert));
-    ensure!(!is_shared || page.context.parts.method == "GET", Refusal::NotAllowed("its silence would also cover other teams".to_owned()));
+    let is_shared =
+        alerts.iter().any(|old| old.resolved_at.is_none() && old.alert.name() == alert.name() && !is_seen(&old.alert));
+    ensure!(
+        !is_shared || page.context.parts.method == "GET",
+        Refusal::NotAllowed("its silence would also cover other teams".to_owned())
+    );
     Ok(alert.clone())
 }
 
@@ -95,7 +100,8 @@ fn role_for(alert: &Alert) -> Role {
 
 fn one(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Result<View> {
     let (alert, now) = (opened(page)?, page.gate.now);
-    let silence = page.gate.state.silences()?.into_iter().find(|silence| silence.name == alert.name() && silence.until > now);
+    let silence =
+        page.gate.state.silences()?.into_iter().find(|silence| silence.name == alert.name() && silence.until > now);
     let silenced = |Silence { until, reason, person, .. }: &Silence| {
         format!("Until {}, by {}: {reason}", until.date(), person.as_deref().unwrap_or("somebody"))
     };
@@ -109,8 +115,10 @@ fn one(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Result
     ];
     let facts = facts.into_iter().filter_map(|(label, fact, href)| Some(Figure::new(label, fact?, "", href))).collect();
     let section = Section { id: "item", title: alert.title.clone(), facts, ..Section::default() };
-    let (verb, until) = if silence.is_some() { ("Unsilence", None) } else { ("Silence", Some((now + USUAL_SILENCE).date())) };
-    let document = Document { notices: Vec::from_iter(problem.clone()), ..Document::of("Alert", String::new(), vec![section]) };
+    let (verb, until) =
+        if silence.is_some() { ("Unsilence", None) } else { ("Silence", Some((now + USUAL_SILENCE).date())) };
+    let document =
+        Document { notices: Vec::from_iter(problem.clone()), ..Document::of("Alert", String::new(), vec![section]) };
     Ok(View { extra: Some(action_form(page, verb, role_for(&alert), form, until)), ..View::unfiltered(document) })
 }
 
@@ -122,7 +130,10 @@ pub async fn act(context: RequestContext, body: Bytes) -> Response {
         let (action, until) = match form.get("action").map(String::as_str) {
             Some("silence") => {
                 let until = form.get("until").and_then(|day| day.parse::<Time>().ok()).filter(|until| *until > now);
-                ("silenced an alert", until.ok_or_else(|| Invalid("give a day after today on which the silence ends".to_owned()))?)
+                (
+                    "silenced an alert",
+                    until.ok_or_else(|| Invalid("give a day after today on which the silence ends".to_owned()))?,
+                )
             }
             Some("unsilence") => ("ended a silence", now),
             _ => bail!(Invalid("choose one of the buttons".to_owned())),

@@ -55,7 +55,13 @@ fn view(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Resul
             context.iter().map(|(label, fact)| (label.as_str(), sentence(fact))).collect(),
         ),
         listed("checklist", "The checklist", facts(&approval)),
-        page.section("spend", "Spend under this approval", "pages/approval_spend", &[("id", page.given("id"))], |table| table)?,
+        page.section(
+            "spend",
+            "Spend under this approval",
+            "pages/approval_spend",
+            &[("id", page.given("id"))],
+            |table| table,
+        )?,
         page.section("history", "History", "pages/approval_history", &[("id", page.given("id"))], |table| table)?,
     ];
     let may = |decision| page.gate.ensure_may_decide(page.who, &approval, decision);

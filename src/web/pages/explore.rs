@@ -40,7 +40,8 @@ struct Explorer<'a> {
 pub fn page(page: &Page<'_>) -> Result<View> {
     let Some(explorer) = Explorer::new(page)? else { return Ok(without_bills(page)) };
     let (document, span) = (explorer.document()?, explorer.span);
-    let groupings: Vec<&str> = GROUPINGS.into_iter().chain(page.gate.config.dimensions.keys().map(String::as_str)).collect();
+    let groupings: Vec<&str> =
+        GROUPINGS.into_iter().chain(page.gate.config.dimensions.keys().map(String::as_str)).collect();
     let chips: Vec<_> = (explorer.filters.iter())
         .map(|(name, value)| {
             let key = format!("{FILTER_PREFIX}{name}");
@@ -70,7 +71,9 @@ impl<'a> Explorer<'a> {
     /// `None` before the first bill.
     fn new(page: &'a Page<'a>) -> Result<Option<Self>> {
         let months = page.scope.billing.months();
-        let Some((first, last)) = months.get(months.len().saturating_sub(USUAL_MONTHS)).zip(months.last()) else { return Ok(None) };
+        let Some((first, last)) = months.get(months.len().saturating_sub(USUAL_MONTHS)).zip(months.last()) else {
+            return Ok(None);
+        };
         let or = |name: &str, usual: &str| page.query.get(name).map_or(usual, String::as_str).trim().to_owned();
         let span = Span::parse(&or("from", &first.to_string()), &or("to", &last.to_string()))?;
         ensure!(span.months().count() <= MOST_MONTHS, Invalid(format!("{span} is over ten years; choose fewer")));
@@ -78,7 +81,10 @@ impl<'a> Explorer<'a> {
         by.retain(|name| !name.is_empty());
         by.dedup();
         let measure = page.query.get("measure").map_or("cost", String::as_str);
-        ensure!(["cost", "gpu_cost", "gpu_hours"].contains(&measure), Invalid("measure must be cost, gpu_cost or gpu_hours".to_owned()));
+        ensure!(
+            ["cost", "gpu_cost", "gpu_hours"].contains(&measure),
+            Invalid("measure must be cost, gpu_cost or gpu_hours".to_owned())
+        );
         let kept = page.query.iter().filter_map(|(name, value)| Some((name.strip_prefix(FILTER_PREFIX)?, value)));
         let added = page.query.get("filter").map(String::as_str).zip(page.query.get("value"));
         let filters = kept.chain(added).map(|(name, value)| (name.to_owned(), value.clone())).collect();
@@ -94,7 +100,8 @@ impl<'a> Explorer<'a> {
     fn address(&self, path: &str, changes: &[(&str, &str)]) -> String {
         let [from, to] = self.span.ends();
         let kept = ["team", "by", "then_by", "measure", "compare"].map(|name| (name.to_owned(), self.page.given(name)));
-        let mut pairs: BTreeMap<String, &str> = kept.into_iter().chain([("from".to_owned(), &*from), ("to".to_owned(), &*to)]).collect();
+        let mut pairs: BTreeMap<String, &str> =
+            kept.into_iter().chain([("from".to_owned(), &*from), ("to".to_owned(), &*to)]).collect();
         pairs.extend(self.filters.iter().map(|(name, value)| (format!("{FILTER_PREFIX}{name}"), value.as_str())));
         pairs.extend(changes.iter().map(|(name, value)| ((*name).to_owned(), *value)));
         pairs.retain(|_, value| !value.is_empty());
@@ -113,7 +120,8 @@ impl<'a> Explorer<'a> {
             by.extend(Some(time.to_owned()).filter(|time| !by.contains(time)));
         }
         let costs = self.costs(by, earlier);
-        let notices = costs.group(config, scope.reader(), &scope.billing)?.iter().map(|notice| sentence(notice)).collect();
+        let notices =
+            costs.group(config, scope.reader(), &scope.billing)?.iter().map(|notice| sentence(notice)).collect();
         let (subtitle, sections) = match earlier {
             Some(earlier) => (format!("{}, against {earlier}", self.span), vec![self.changes(&costs, earlier)?]),
             None => (self.span.to_string(), self.chart()?.into_iter().chain([self.by_month()?]).collect()),
@@ -131,12 +139,18 @@ impl<'a> Explorer<'a> {
         }
         let sql = "select is_earlier, sum(cost) as cost, sum(gpu_hours) as gpu_hours from grouped_lines group by 1 order by 1";
         let totals: Vec<Total> = self.page.scope.reader().query(sql, Vec::new())?.rows()?;
-        let (label, currency) = (if self.measure == "cost" { "Cost" } else { "GPU cost" }, &self.page.scope.billing.currency);
+        let (label, currency) =
+            (if self.measure == "cost" { "Cost" } else { "GPU cost" }, &self.page.scope.billing.currency);
         let figure = |total: &Total| {
             let span = earlier.filter(|_| total.is_earlier).unwrap_or(self.span);
             let (hours, [from, to]) = (total.gpu_hours.map_or("unknown".to_owned(), quantity), span.ends());
             let href = self.address("/explore/rows", &[("from", &from), ("to", &to)]);
-            Figure::new(&format!("{label}, {span}"), total.cost.display(currency), format!("{hours} GPU-hours"), Some(href))
+            Figure::new(
+                &format!("{label}, {span}"),
+                total.cost.display(currency),
+                format!("{hours} GPU-hours"),
+                Some(href),
+            )
         };
         Ok(totals.iter().map(figure).collect())
     }
@@ -179,18 +193,29 @@ impl<'a> Explorer<'a> {
             steps.entry(name_of_step(step, day)).or_insert((vec![0.0; legend.len()], true)).1 &= scope.has_day(day);
         }
         for point in &points {
-            steps.entry(point.step.clone()).or_insert((vec![0.0; legend.len()], true)).0[point.place] = point.amount.unwrap_or(0.0);
+            steps.entry(point.step.clone()).or_insert((vec![0.0; legend.len()], true)).0[point.place] =
+                point.amount.unwrap_or(0.0);
         }
-        let (top, ticks) = axis(steps.values().map(|(amounts, _)| amounts.iter().map(|amount| amount.max(0.0)).sum()).fold(0.0, f64::max));
+        let (top, ticks) = axis(
+            steps.values().map(|(amounts, _)| amounts.iter().map(|amount| amount.max(0.0)).sum()).fold(0.0, f64::max),
+        );
         let show = |amount: f64| match Money::from_f64(amount).filter(|_| measure != "gpu_hours") {
             Some(money) => money.display(&scope.billing.currency),
             None => quantity(amount),
         };
         let bar = |(name, (amounts, is_billed)): (&String, &(Vec<f64>, bool))| Bar {
-            label: name.parse::<Time>().ok().filter(|_| step == "day").map_or(name.clone(), |day| day.utc().format("%-d %b").to_string()),
+            label: name
+                .parse::<Time>()
+                .ok()
+                .filter(|_| step == "day")
+                .map_or(name.clone(), |day| day.utc().format("%-d %b").to_string()),
             value: show(amounts.iter().sum()),
             is_incomplete: !is_billed,
-            parts: stacked(&legend, amounts, top).into_iter().zip(amounts).map(|(part, amount)| Part { value: show(*amount), ..part }).collect(),
+            parts: stacked(&legend, amounts, top)
+                .into_iter()
+                .zip(amounts)
+                .map(|(part, amount)| Part { value: show(*amount), ..part })
+                .collect(),
             href: Some(self.address("/explore/rows", &[(&format!("{FILTER_PREFIX}{step}"), name)])),
         };
         let unit = if measure == "gpu_hours" { "GPU-hours" } else { &scope.billing.currency };
@@ -205,10 +230,15 @@ impl<'a> Explorer<'a> {
             month: String,
         }
         let (reader, measure) = (self.page.scope.reader(), self.measure);
-        let months: Vec<Billed> = reader.query("select distinct month from grouped_lines order by 1", Vec::new())?.rows()?;
-        let months: Vec<String> = months.into_iter().map(|row| row.month).filter(|_| !self.by.contains(&"month".to_owned())).collect();
+        let months: Vec<Billed> =
+            reader.query("select distinct month from grouped_lines order by 1", Vec::new())?.rows()?;
+        let months: Vec<String> =
+            months.into_iter().map(|row| row.month).filter(|_| !self.by.contains(&"month".to_owned())).collect();
         let keys = self.by.iter().map(|name| column(name)).collect::<Vec<_>>().join(", ");
-        let sums: Vec<String> = months.iter().map(|month| format!("sum({measure}) filter (where month = '{month}') as \"{month}\", ")).collect();
+        let sums: Vec<String> = months
+            .iter()
+            .map(|month| format!("sum({measure}) filter (where month = '{month}') as \"{month}\", "))
+            .collect();
         let sql = format!(
             "select {keys}, {} sum({measure}) as {measure} from grouped_lines group by {keys} order by {measure} desc nulls last, {keys}",
             sums.concat()
@@ -218,7 +248,9 @@ impl<'a> Explorer<'a> {
         let section = self.page.listing("costs", "Month by month", reader, (sql, Vec::new()), |table| {
             self.linked(table.headed(measure, "Total"), &amounts)
         })?;
-        Ok(section.with_note("A name narrows the view to it, and an amount opens its rows.").when_empty("Nothing matches."))
+        Ok(section
+            .with_note("A name narrows the view to it, and an amount opens its rows.")
+            .when_empty("Nothing matches."))
     }
 
     fn changes(&self, costs: &Costs, earlier: Span) -> Result<Section> {
@@ -228,7 +260,9 @@ impl<'a> Explorer<'a> {
         let section = self.page.listing("costs", "Largest change first", self.page.scope.reader(), query, |table| {
             self.linked(table.without("gpu_cost"), &amounts)
         })?;
-        Ok(section.with_note("Hours, price and other add up to the change. Other is what has no GPU-hours.").when_empty("Nothing matches."))
+        Ok(section
+            .with_note("Hours, price and other add up to the change. Other is what has no GPU-hours.")
+            .when_empty("Nothing matches."))
     }
 
     /// `amounts` are columns, each with what narrows its rows besides the row's group.
@@ -240,8 +274,12 @@ impl<'a> Explorer<'a> {
             for (at, (cell, column)) in cells.iter_mut().zip(&table.columns).enumerate() {
                 if let Some((name, value)) = group().nth(at) {
                     cell.text = one_line(value);
-                    cell.href = Some(self.address("/explore", &[(name, value), ("by", self.finer(&column.name)), ("then_by", "")]));
-                } else if let Some((_, more)) = amounts.iter().find(|(name, _)| *name == column.name && !values[*name].is_null()) {
+                    cell.href = Some(
+                        self.address("/explore", &[(name, value), ("by", self.finer(&column.name)), ("then_by", "")]),
+                    );
+                } else if let Some((_, more)) =
+                    amounts.iter().find(|(name, _)| *name == column.name && !values[*name].is_null())
+                {
                     let more = more.iter().map(|(name, value)| (*name, value.as_str()));
                     cell.href = Some(self.address("/explore/rows", &group().chain(more).collect::<Vec<_>>()));
                 }

@@ -27,8 +27,17 @@ struct HourRange {
 pub fn page(page: &Page<'_>) -> Result<View> {
     let scope = &page.scope;
     let mut section = page.section("machines", "Machines by hour", "pages/machines", &[], |table| {
-        let table = table.without_empty(&["owner"]).without("machine").headed("node", "Machine").headed("utilization", "Time busy");
-        table.link(scope, "cost", "/ledger", &[("state", "gpu_time")]).link(scope, "idle_cost", "/ledger", &[("state", "idle")])
+        let table = table
+            .without_empty(&["owner"])
+            .without("machine")
+            .headed("node", "Machine")
+            .headed("utilization", "Time busy");
+        table.link(scope, "cost", "/ledger", &[("state", "gpu_time")]).link(
+            scope,
+            "idle_cost",
+            "/ledger",
+            &[("state", "idle")],
+        )
     })?;
     if let Some(machines) = section.table.as_ref().filter(|table| !table.rows.is_empty()) {
         section.heat = Some(heat(page, machines)?);

@@ -78,7 +78,13 @@ pub fn reason_in(form: &Form) -> Result<String> {
 }
 
 /// The values of `action.html`. `verb` is its button, and in lower case the form's `action`.
-pub fn action_form(page: &Page<'_>, verb: &str, role: Role, form: &Form, until: Option<String>) -> (&'static str, minijinja::Value) {
+pub fn action_form(
+    page: &Page<'_>,
+    verb: &str,
+    role: Role,
+    form: &Form,
+    until: Option<String>,
+) -> (&'static str, minijinja::Value) {
     let why_not = (!page.who.role.includes(role)).then(|| format!("That needs the role {}.", role.name()));
     ("action.html", context! { verb, why_not, form, until, href => page.address(&[]) })
 }

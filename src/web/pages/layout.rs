@@ -71,7 +71,12 @@ fn download(name: &str, file: std::fs::File) -> Result<Response> {
 
 pub fn respond(page: &Page<'_>, view: View) -> Result<Response> {
     if let Some(wanted) = page.query.get("download") {
-        let file = view.document.sections.into_iter().find(|section| section.id == wanted).and_then(|section| section.download);
+        let file = view
+            .document
+            .sections
+            .into_iter()
+            .find(|section| section.id == wanted)
+            .and_then(|section| section.download);
         let file = file.ok_or_else(|| Refusal::NotFound("this page has no such table".to_owned()))?;
         let period = if view.has_period { format!("-{}", page.scope.period) } else { String::new() };
         return download(&format!("gpuledger-{wanted}{period}.csv"), file);
@@ -79,9 +84,11 @@ pub fn respond(page: &Page<'_>, view: View) -> Result<Response> {
     let (path, period) = (page.context.parts.uri.path(), page.scope.period);
     // The statement opens on the last full month, and not on the one that the other pages show.
     let kept = |own: &str| if matches!(own, "/statement" | "/explore") { &[("period", "")][..] } else { &[] };
-    let tabs = TABS.map(|(name, own, under)| (name, page.scope.link(own, kept(own)), path == own || under.contains(&path)));
-    let is_in_form =
-        |name: &str| view.fields.contains(&name) || matches!(name, "period" | "team" | "page" | "table" | "sort" | "order" | "draft");
+    let tabs =
+        TABS.map(|(name, own, under)| (name, page.scope.link(own, kept(own)), path == own || under.contains(&path)));
+    let is_in_form = |name: &str| {
+        view.fields.contains(&name) || matches!(name, "period" | "team" | "page" | "table" | "sort" | "order" | "draft")
+    };
     let narrowed = page.query.iter().filter(|(name, _)| !is_in_form(name) && view.has_team);
     let narrowed: Vec<_> = narrowed.map(|(name, value)| (name, value, page.address(&[(name, "")]))).collect();
     let (extra, values) = view.extra.unzip();

@@ -25,7 +25,9 @@ pub fn page(page: &Page<'_>) -> Result<View> {
 
     let (figures, rows) = chosen_rows(page)?;
     let view = match span {
-        Some(span) => View::of_all_time(Document { figures, ..Document::of("Ledger", format!("{span}, in UTC"), vec![rows]) }),
+        Some(span) => {
+            View::of_all_time(Document { figures, ..Document::of("Ledger", format!("{span}, in UTC"), vec![rows]) })
+        }
         None => View::of(Document { figures, ..page.dated("Ledger", vec![rows]) }),
     };
     Ok(View { fields: &["state"], ..view })
@@ -42,12 +44,13 @@ pub fn chosen_rows(page: &Page<'_>) -> Result<(Vec<Figure>, Section)> {
     let scope = &page.scope;
     let rows = page.section("ledger", "Rows", "pages/ledger", &[], |table| table.link(scope, "run", "/run", &[]))?;
     let totals = "select count(*) as rows, sum(cost) as cost, sum(gpu_hours) as gpu_hours from chosen";
-    let figures = scope.reader().query(totals, Vec::new())?.rows()?.pop().and_then(|Totals { rows, cost, gpu_hours }| {
-        let note = format!("amortized and net, over {}", counted(rows, "row"));
-        Some(vec![
-            Figure::new("Cost", cost?.display(&scope.billing.currency), note, None),
-            Figure::new("GPU-hours", gpu_hours.map_or("Unknown".to_owned(), quantity), "as billed", None),
-        ])
-    });
+    let figures =
+        scope.reader().query(totals, Vec::new())?.rows()?.pop().and_then(|Totals { rows, cost, gpu_hours }| {
+            let note = format!("amortized and net, over {}", counted(rows, "row"));
+            Some(vec![
+                Figure::new("Cost", cost?.display(&scope.billing.currency), note, None),
+                Figure::new("GPU-hours", gpu_hours.map_or("Unknown".to_owned(), quantity), "as billed", None),
+            ])
+        });
     Ok((figures.unwrap_or_default(), rows.when_empty("No row matches. Remove a filter, or choose another period.")))
 }

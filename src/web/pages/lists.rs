@@ -10,12 +10,15 @@ use crate::values::time::Time;
 
 pub fn teams(page: &Page<'_>) -> Result<View> {
     let in_month = format!("In {}.", Period::Month(page.scope.last_month()).in_words());
-    let fleet = page.section("fleet", "GPU usage", "pages/fleet_figures", &[], |table| table.link(&page.scope, "team", "/", &[]))?;
+    let fleet = page
+        .section("fleet", "GPU usage", "pages/fleet_figures", &[], |table| table.link(&page.scope, "team", "/", &[]))?;
     let sections = vec![
         (page.report_table("teams", "Spend")?)
             .with_note("Before shared costs are divided.")
             .when_empty("No team has spend in this period."),
-        page.report_table("budgets", "Budgets")?.with_note(&in_month).when_empty("No budget is set. Add gpu_budget to a team."),
+        page.report_table("budgets", "Budgets")?
+            .with_note(&in_month)
+            .when_empty("No budget is set. Add gpu_budget to a team."),
         fleet.with_note(&in_month),
     ];
     Ok(View::of(page.dated("Teams", sections)))
@@ -28,7 +31,8 @@ pub fn runs(page: &Page<'_>) -> Result<View> {
     let names = page.gate.config.owner_names(&page.who.person).join("\n");
     let own = if page.who.is_granted { format!("\n{names}\n") } else { String::new() };
     let search = page.given("search").to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-    let mut parameters = scope.parameters(&[("search", &search), ("status", page.given("status")), ("own_names", &own)]);
+    let mut parameters =
+        scope.parameters(&[("search", &search), ("status", page.given("status")), ("own_names", &own)]);
     parameters.extend(span.unwrap_or(Span::Days(Time::EARLIEST, Time::LATEST)).parameters("span"));
     parameters.push(("is_search".to_owned(), is_search.into()));
 
@@ -47,7 +51,11 @@ pub fn runs(page: &Page<'_>) -> Result<View> {
 }
 
 pub fn commitments(page: &Page<'_>) -> Result<View> {
-    let own = if page.scope.teams.is_some() { " Utilization is the whole commitment's; the costs are the team's own part." } else { "" };
+    let own = if page.scope.teams.is_some() {
+        " Utilization is the whole commitment's; the costs are the team's own part."
+    } else {
+        ""
+    };
     let note = format!(
         "In {}. The total loss is what went unused, plus what the commitment paid for GPUs that ran idle.{own}",
         Period::Month(page.scope.last_month()).in_words()

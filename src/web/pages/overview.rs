@@ -14,8 +14,13 @@ pub fn page(page: &Page<'_>) -> Result<View> {
         "forecast" => Ok(View::of_all_time(page.dated("Overview", vec![forecast(page)?]))),
         "unit_days" => {
             let filters = ["service", "unit"].map(|name| (name, page.given(name)));
-            let days = page.section("unit_days", "Days with both counts and a bill", "report/unit_days", &filters, |table| table)?;
-            Ok(View::of(page.dated("Unit costs", vec![days.when_empty("This service has no such day in this period.")])))
+            let days =
+                page.section("unit_days", "Days with both counts and a bill", "report/unit_days", &filters, |table| {
+                    table
+                })?;
+            Ok(View::of(
+                page.dated("Unit costs", vec![days.when_empty("This service has no such day in this period.")]),
+            ))
         }
         wanted => {
             let table = TABLES.into_iter().find(|(id, _)| *id == wanted);
@@ -41,10 +46,13 @@ fn whole(page: &Page<'_>) -> Result<View> {
 
 fn forecast(page: &Page<'_>) -> Result<Section> {
     let team = page.scope.team.as_deref();
-    let section = page.section("forecast", "Forecast", "pages/forecast", &[("head", team.unwrap_or_default())], |table| {
-        if team.is_some() || page.scope.teams.is_none() { table.without("team") } else { table }
-    })?;
-    Ok(section.with_note("All spend, from the latest bill. Four outcomes in five should lie between low and high.").narrow())
+    let section =
+        page.section("forecast", "Forecast", "pages/forecast", &[("head", team.unwrap_or_default())], |table| {
+            if team.is_some() || page.scope.teams.is_none() { table.without("team") } else { table }
+        })?;
+    Ok(section
+        .with_note("All spend, from the latest bill. Four outcomes in five should lie between low and high.")
+        .narrow())
 }
 
 fn trend(page: &Page<'_>) -> Result<Section> {
@@ -52,7 +60,8 @@ fn trend(page: &Page<'_>) -> Result<Section> {
     let mut months: Vec<Spend> = scope.rows("pages/trend")?;
     months.reverse();
     let amounts = |spend: &Spend| spend.by_state().map(Money::to_f64);
-    let (top, ticks) = axis(months.iter().map(|spend| amounts(spend).iter().map(|amount| amount.max(0.0)).sum()).fold(0.0, f64::max));
+    let (top, ticks) =
+        axis(months.iter().map(|spend| amounts(spend).iter().map(|amount| amount.max(0.0)).sum()).fold(0.0, f64::max));
     let bar = |spend: &Spend| {
         let month = spend.day?.month();
         Some(Bar {
@@ -66,5 +75,6 @@ fn trend(page: &Page<'_>) -> Result<Section> {
     let axis = format!("GPU spend a month, {}", scope.billing.currency);
     let chart = Chart { axis, ticks, bars: months.iter().filter_map(bar).collect(), legend: series.to_vec() };
     let more = Some(scope.link("/explore", &[("period", "")]));
-    Ok(Section { id: "trend", title: "Month by month".to_owned(), chart: Some(chart), more, ..Section::default() }.narrow())
+    Ok(Section { id: "trend", title: "Month by month".to_owned(), chart: Some(chart), more, ..Section::default() }
+        .narrow())
 }

@@ -128,7 +128,9 @@ impl<'a> Page<'a> {
 
     /// One of the report's tables, whole.
     pub fn report_table(&self, id: &'static str, title: &str) -> Result<Section> {
-        self.listing(id, title, self.scope.reader(), self.scope.query_of(id)?, |table| links::shown(&self.scope, id, table))
+        self.listing(id, title, self.scope.reader(), self.scope.query_of(id)?, |table| {
+            links::shown(&self.scope, id, table)
+        })
     }
 
     /// As `listing`, for a compiled-in query. `filters` are its parameters besides the period's.
@@ -140,7 +142,13 @@ impl<'a> Page<'a> {
         filters: &[(&str, &str)],
         link: impl FnOnce(Table) -> Table,
     ) -> Result<Section> {
-        self.listing(id, title, self.scope.reader(), (built_in(query)?.to_owned(), self.scope.parameters(filters)), link)
+        self.listing(
+            id,
+            title,
+            self.scope.reader(),
+            (built_in(query)?.to_owned(), self.scope.parameters(filters)),
+            link,
+        )
     }
 
     /// One page of a query's rows in the order that the address asks for, or all of them for a download.
@@ -153,22 +161,33 @@ impl<'a> Page<'a> {
         link: impl FnOnce(Table) -> Table,
     ) -> Result<Section> {
         let asked = |name: &str| self.query.get(name).filter(|_| self.given("table") == id);
-        let sort = asked("sort").map(|column| Sort { column: column.clone(), is_descending: self.given("order") == "desc" });
+        let sort =
+            asked("sort").map(|column| Sort { column: column.clone(), is_descending: self.given("order") == "desc" });
         if self.given("download") == id {
             // It goes through a file, so that it takes little memory and a failure is still a message.
             let mut file = tempfile::tempfile()?;
-            write_csv(reader.select(&sql, parameters, &Selection { sort, ..Selection::default() })?, BufWriter::new(&mut file))?;
+            write_csv(
+                reader.select(&sql, parameters, &Selection { sort, ..Selection::default() })?,
+                BufWriter::new(&mut file),
+            )?;
             file.rewind()?;
             return Ok(Section { id, download: Some(file), ..Section::default() });
         }
-        let number = asked("page").map_or(Some(1), |text| text.parse::<usize>().ok().filter(|number| (1..1_000_000).contains(number)));
+        let number = asked("page")
+            .map_or(Some(1), |text| text.parse::<usize>().ok().filter(|number| (1..1_000_000).contains(number)));
         let number = number.ok_or_else(|| Invalid("page must be a whole number from 1".to_owned()))?;
         let selection = Selection { skipped: (number - 1) * PAGE_ROWS, most: Some(PAGE_ROWS), sort };
-        let mut table = link(Table::of(reader.select(&sql, parameters, &selection)?, PAGE_ROWS, &self.scope.billing.currency)?);
-        ensure!(number == 1 || !table.rows.is_empty(), Refusal::NotFound(format!("this table ends before page {number}")));
+        let mut table =
+            link(Table::of(reader.select(&sql, parameters, &selection)?, PAGE_ROWS, &self.scope.billing.currency)?);
+        ensure!(
+            number == 1 || !table.rows.is_empty(),
+            Refusal::NotFound(format!("this table ends before page {number}"))
+        );
         self.add_sorting(id, &mut table);
         let order = ["sort", "order"].map(|name| (name, asked(name).map_or("", String::as_str)));
-        let to = |number: usize| self.address(&[("table", id), order[0], order[1], ("page", &number.to_string())]) + "#" + id;
+        let to = |number: usize| {
+            self.address(&[("table", id), order[0], order[1], ("page", &number.to_string())]) + "#" + id
+        };
         Ok(Section {
             previous: (number > 1).then(|| to(number - 1)),
             next: table.has_more.then(|| to(number + 1)),

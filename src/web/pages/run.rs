@@ -74,7 +74,9 @@ pub fn page(page: &Page<'_>) -> Result<View> {
         let query = (built_in("pages/run_attempts")?.to_owned(), named());
         let attempts = page.listing("attempts", "Attempts", &reader.of_all_teams(), query, |table| table)?;
         let query = (built_in("pages/earlier_runs")?.to_owned(), named());
-        let earlier = page.listing("earlier", "Earlier runs of the same job", reader, query, |table| table.link(scope, "run", "/run", &[]))?;
+        let earlier = page.listing("earlier", "Earlier runs of the same job", reader, query, |table| {
+            table.link(scope, "run", "/run", &[])
+        })?;
         sections.push(Section {
             id: "about",
             title: "Details".to_owned(),
@@ -82,13 +84,16 @@ pub fn page(page: &Page<'_>) -> Result<View> {
             ..Section::default()
         });
         sections.push(attempts.when_empty("This run has no job record. It was identified by its pods or its tag."));
-        sections.push(earlier.with_note("Those of the ten before it that completed or have no status make up the mean."));
+        sections
+            .push(earlier.with_note("Those of the ten before it that completed or have no status make up the mean."));
     }
     let query = (built_in("pages/run_lines")?.to_owned(), parameters());
     sections.push(page.listing("lines", "Bill lines", reader, query, |table| table)?);
 
     let (from, to) = (span.first_at.date(), (span.last_at - 1).date());
-    let rows = |state| Some(scope.link("/ledger", &[("run", id), ("from", &from), ("to", &to), ("state", state), ("period", "")]));
+    let rows = |state| {
+        Some(scope.link("/ledger", &[("run", id), ("from", &from), ("to", &to), ("state", state), ("period", "")]))
+    };
     let unknown = || "Unknown".to_owned();
     let share = |share: Option<f64>| share.map_or_else(unknown, |share| percent(Some(share)));
     let idle = span.idle_cost.map_or_else(unknown, |idle| idle.display(currency));

@@ -17,7 +17,8 @@ use crate::values::money::{self, Money};
 
 pub fn page(page: &Page<'_>) -> Result<View> {
     let (gate, scope, month) = (page.gate, &page.scope, page.scope.last_month());
-    let mut statement = Statements { config: gate.config, reader: &scope.reader().of_all_teams(), state: gate.state }.of(month)?;
+    let mut statement =
+        Statements { config: gate.config, reader: &scope.reader().of_all_teams(), state: gate.state }.of(month)?;
     statement.lines.retain(|line| scope.teams.as_ref().is_none_or(|teams| teams.contains(&line.team)));
     let mut lines = Section::of("statement", "Lines", table(&statement));
     if page.given("download") == lines.id {
@@ -26,7 +27,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
         lines.download = Some(file.rewind().map(|()| file)?);
     }
 
-    let figure = |label: &str, amount: Money, note: &str| Figure::new(label, amount.display(&statement.currency), note, None);
+    let figure =
+        |label: &str, amount: Money, note: &str| Figure::new(label, amount.display(&statement.currency), note, None);
     let billed = if scope.billing.is_provisional(month) { "Billed so far" } else { "Invoiced" };
     let figures = vec![
         figure("Amortized cost", statement.total(&["amortized"]), "what was used, with shared costs and pooled rates"),
@@ -38,7 +40,11 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     Ok(View::of(Document {
         figures: if statement.lines.is_empty() { Vec::new() } else { figures },
         notices: Vec::from_iter(restatement(page, &statement)?),
-        ..Document::of("Chargeback statement", subtitle, vec![lines.when_empty("There is nothing to charge in this month.")])
+        ..Document::of(
+            "Chargeback statement",
+            subtitle,
+            vec![lines.when_empty("There is nothing to charge in this month.")],
+        )
     }))
 }
 
@@ -51,7 +57,12 @@ fn restatement(page: &Page<'_>, statement: &Statement) -> Result<Option<String>>
     let sql = "select sum(cost) as cost from daily_costs where billing_period = $last_month group by team";
     let teams: Vec<Team> = page.scope.reader().query(sql, page.scope.parameters(&[]))?.rows()?;
     let now: Money = teams.iter().map(|team| team.cost.to_cents()).sum();
-    let posted: Money = statement.lines.iter().filter(|line| matches!(line.line.as_str(), "gpu" | "other")).map(|line| line.amount).sum();
+    let posted: Money = statement
+        .lines
+        .iter()
+        .filter(|line| matches!(line.line.as_str(), "gpu" | "other"))
+        .map(|line| line.amount)
+        .sum();
     let [now, posted, change] = [now, posted, now - posted].map(|amount| amount.display(&statement.currency));
     Ok((statement.status == "closed" && now != posted).then(|| {
         format!(
@@ -72,7 +83,9 @@ fn in_words(line: &StatementLine) -> String {
         _ => "Rounding",
     };
     match &line.detail {
-        Some(kind) if line.line == ADJUSTMENT => format!("Correction to {}: {}", Period::Month(line.usage_period).in_words(), name(kind)),
+        Some(kind) if line.line == ADJUSTMENT => {
+            format!("Correction to {}: {}", Period::Month(line.usage_period).in_words(), name(kind))
+        }
         Some(pool) => format!("{}: {pool}", name(&line.line)),
         None => name(&line.line).to_owned(),
     }
@@ -101,6 +114,13 @@ fn table(statement: &Statement) -> Table {
         rows.push(row("Subtotal".to_owned(), lines));
     }
     let (text, amount) = (&DataType::Utf8, &DataType::Decimal128(money::PRECISION, money::PLACES));
-    let columns = [("team", text), ("cost_centre", text), ("line", text), ("amortized", amount), ("bridge", amount), ("amount", amount)];
+    let columns = [
+        ("team", text),
+        ("cost_centre", text),
+        ("line", text),
+        ("amortized", amount),
+        ("bridge", amount),
+        ("amount", amount),
+    ];
     Table { totals, ..Table::from_values(&columns, rows, &statement.currency) }.without_empty(&["cost_centre"])
 }

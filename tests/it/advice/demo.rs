@@ -6,16 +6,17 @@ fn each_planted_opportunity_is_advised_and_no_trap() {
     let project = Project::new("");
     project.command(&["demo", "company"]).exits(0);
     let month = |price: f64| price * 0.95 * 720.0;
-    // An H100 that is 10% busy takes this much longer on a T4.
-    let slowdown = 0.9 + 0.1 * 989.0 / 65.0;
-    // Two instances are interrupted every 720 minutes. A checkpoint takes 2, and a restart 15.
-    let interval = f64::sqrt(2.0 * 2.0 * 720.0);
+    // An H100 that is 10% busy takes this much longer on an L40S, the nearest smaller GPU.
+    let slowdown = 0.9 + 0.1 * 989.0 / 362.0;
+    // Two instances are interrupted every 720 minutes. A checkpoint takes 2, and a restart 15. The job's own
+    // interval is shorter than the best one, and stays.
+    let interval = 30.0;
     let useful = (1.0 - (15.0 + interval / 2.0) / 720.0) / (1.0 + 2.0 / interval);
     let expected = [
         ("idle i-0a991000000000001", month(1.212)),
         ("schedule i-0a991000000000002", month(1.212) * 108.0 / 168.0),
         ("schedule chat on g6e.xlarge of applied in us-east-1", month(1.861) * 2.0 / 2.0),
-        ("rightsize i-0a991000000000007", month(6.88 - 0.526 * slowdown)),
+        ("rightsize i-0a991000000000007", month(6.88 - 1.861 * slowdown)),
         ("share inference on g4dn.xlarge of applied in us-east-1", month(0.526) * 3.0),
         ("spot recommender of applied", month(4.6016) * 2.0 * 10.0 / 24.0 * (1.0 - 0.5 / useful)),
         // No rate is known for g6, so the amount allows for 40% off, and the saving is that of 25% off.

@@ -157,9 +157,10 @@ fn spot_is_for_small_training_that_writes_checkpoints() {
     history.billed(&Line::instance("i-spot", "p4d.24xlarge", 8).usage_type("SpotUsage:p4d.24xlarge"));
     let project = history
         .run("[advice]\nspot_hours_between_interruptions = 60\ncheckpoint_write_minutes = 0.5\nrestart_minutes = 6");
-    // One instance: every 3,600 minutes, so the best interval is 60, and 0.99 / (1 + 0.5 / 60) of the time is useful.
-    // Eight: every 450, 21.213, and (1 − 16.607 / 450) / (1 + 0.5 / 21.213). The bill shows Spot at 40% of the price.
-    project.expect(SAVINGS, &["spot small of research 355.56", "spot largest of research 2759.44"]);
+    // One instance stops every 3,600 minutes. It keeps its interval of 20, so (1 − 16 / 3,600) / (1 + 0.5 / 20) of the time is
+    // useful. Eight stop every 450. The bill shows Spot at 40% of the price.
+    project.expect(SAVINGS, &["spot small of research 352.9", "spot largest of research 2759.45"]);
+    project.command(&["advise"]).says("with a checkpoint every 20 minutes");
     project.expect(
         "select subject from advice where lever = 'spot' and status = 'not_enough_data'",
         &["unsaved of research"],

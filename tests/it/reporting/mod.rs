@@ -1,11 +1,16 @@
 //! Reports, statements and the dashboard. 10 February is the Tuesday of 2026-W07.
 
 mod access;
+mod actions;
 mod costs;
 mod dashboard;
+mod explore;
+mod problems;
 mod report;
 mod sending;
 mod statement;
+
+pub use actions::idle_company;
 
 use crate::support::*;
 
@@ -49,4 +54,16 @@ pub fn links(html: &str) -> Vec<String> {
         .filter(|link| link.starts_with('/'))
         .map(|link| link.split('#').next().unwrap().to_owned())
         .collect()
+}
+
+/// As whoever has the server's sign-in link.
+fn get(served: &Served, path: &str) -> Page {
+    served.get(&served.link_token, path)
+}
+
+/// These columns of a download, with numbers in their shortest form.
+fn downloaded(served: &Served, path: &str, columns: &str) -> Vec<String> {
+    let cell = |text: &String| text.parse::<f64>().map_or(text.clone(), |number| number.to_string());
+    let rows = csv_rows(&get(served, path).is(200).body);
+    rows.iter().map(|row| columns.split(' ').map(|column| cell(&row[column])).collect::<Vec<_>>().join(" ")).collect()
 }

@@ -29,10 +29,11 @@ fn a_team_s_week_holds_its_spend_its_waste_and_its_budget() {
     project
         .cli("report --team research")
         .says("Wasted: $40.00, 50.0% of GPU spend; $20.00 more is unmeasured")
-        .says("Utilization: 33.3%")
+        .says("Time busy: 33.3%")
+        .says("Mean utilization: 30.0%")
         .never_says("secret");
     // Nothing of vision's was measured, which is not the same as no waste.
-    project.cli("report --team =1+1").says("Wasted: Unknown").says("Utilization: Unknown, no GPU time was measured");
+    project.cli("report --team =1+1").says("Wasted: Unknown").says("Time busy: Unknown, no GPU time was measured");
     project.cli("report --team reserch").exits(2).says("did you mean research?");
     project.cli("report --week 2026-W54").exits(2).says("2026-W08");
 

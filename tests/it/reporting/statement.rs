@@ -98,7 +98,14 @@ fn a_closed_month_stays_and_each_later_change_is_adjusted_once() {
     served
         .get(&served.link_token, "/statement?period=2026-02")
         .says("Invoiced</dt><dd><strong>$7.00")
-        .says("Adjustments</dt><dd><strong>-$10.00");
+        .says("Adjustments</dt><dd><strong>-$10.00")
+        .says("Correction to January 2026: GPUs")
+        .says("Subtotal");
+    get(&served, "/statement").says("February 2026: final");
+    get(&served, "/statement?period=2026-01")
+        .says("closed with a cost of $150.00")
+        .says("the other pages show $140.00");
+    assert!(!get(&served, "/statement?period=2026-03").says("Billed so far").body.to_lowercase().contains("invoiced"));
     assert_eq!(
         served.get(&served.link_token, "/statement?period=2026-02&download=statement").body,
         project.cli("export").stdout

@@ -5,7 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::{Server, curl};
-use crate::reporting::{FORMULA, MARKUP, company};
+use crate::reporting::{FORMULA, MARKUP, company, idle_company};
 use crate::support::*;
 
 pub struct Browser {
@@ -83,7 +83,7 @@ impl Browser {
 
     /// Nothing is in the console, no script is in the page, and nothing makes it scroll sideways, at either width.
     pub fn is_sound(&self, name: &str) -> &Self {
-        for (width, scheme) in [(390, "dark"), (1280, "light")] {
+        for (width, scheme) in [(360, "dark"), (1280, "light")] {
             self.devtools(
                 "Emulation.setDeviceMetricsOverride",
                 json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}),
@@ -102,8 +102,11 @@ impl Browser {
                 )
                 .unwrap();
             }
-            let faults = self.script("[document.documentElement.scrollWidth > document.documentElement.clientWidth, document.scripts.length]");
-            assert_eq!(faults, json!([false, 0]), "{name} at {width}");
+            let faults = self.script(
+                "[document.documentElement.scrollWidth > document.documentElement.clientWidth, document.scripts.length,
+                [...document.querySelectorAll('.figures strong')].some(figure => figure.scrollWidth > figure.clientWidth)]",
+            );
+            assert_eq!(faults, json!([false, 0, false]), "{name} at {width}");
         }
         assert_eq!(self.call("/se/log", json!({"type": "browser"})), json!([]), "{name}");
         self
@@ -130,7 +133,9 @@ fn every_page_of_the_demo_loads_cleanly_and_a_team_leads_to_a_run() {
         ("Fleet", "Machines by hour"),
         ("Commitments", "Least used first"),
         ("Approvals", "Waiting for a decision"),
-        ("Alerts", "The newest first"),
+        ("Alerts", "The most severe first"),
+        ("Explore", "Month by month"),
+        ("Statement", "Subtotal"),
         ("Ledger", "amortized and net"),
         ("Data health", "Billing data through"),
         ("Advice", "Monthly saving"),
@@ -139,8 +144,7 @@ fn every_page_of_the_demo_loads_cleanly_and_a_team_leads_to_a_run() {
     }
     browser.keys("//td/a", "\u{e007}").shows("Assumptions").is_sound("advice-item");
     browser.press("Teams").shows("GPU usage").is_sound("teams");
-    browser.press("The chargeback statement of February 2026").shows("Amortized cost").is_sound("statement");
-    browser.press("Teams").shows("GPU usage").press("research").shows("GPU spend of research").is_sound("team");
+    browser.press("research").shows("GPU spend of research").is_sound("team");
     browser
         .keys("//a[starts-with(@href, '/run?')]", "\u{e007}")
         .shows("Attempts")
@@ -238,4 +242,48 @@ fn a_person_signs_in_through_an_openid_provider_and_approves_on_a_phone() {
     browser.call(&format!("{}/click", browser.element("//button[@value = 'approve']")), json!({}));
     browser.shows("Approved by").is_sound("approval-granted");
     project.expect("select person, via from audit_trail where action = 'approved'", &["grace OpenID Connect"]);
+}
+
+#[test]
+#[ignore = "needs chromium and chromedriver"]
+fn a_team_s_lead_explores_silences_and_dismisses_and_gains_nothing_of_another_team() {
+    let project = idle_company();
+    let (grace, lin) = (project.token("grace", "approve", "research"), project.token("lin", "view", "research"));
+    let (served, browser) = (project.serve(), Browser::start());
+    let sees_only_its_team = || assert_eq!(browser.script("document.body.innerText.includes('vision')"), false);
+    browser.sign_in(&served, &grace).press("Explore").shows("By team").press("research").shows("By project");
+    browser
+        .fill("then_by", "state")
+        .fill("filter", "state")
+        .fill("value", "idle")
+        .press("Show")
+        .shows("state: idle")
+        .is_sound("explore-narrowed");
+    sees_only_its_team();
+    browser.press("$336.00").shows("over 336 rows").press("Cost").element("//th[@aria-sort = 'descending']");
+    browser
+        .open(&format!("{}/explore?from=2026-02-08&to=2026-02-14", served.url))
+        .fill("compare", "previous")
+        .press("Show");
+    browser.shows("against 2026-02-01 to 2026-02-07").is_sound("explore-compared");
+    sees_only_its_team();
+
+    browser.press("Alerts").shows("The most severe first");
+    sees_only_its_team();
+    browser.press("Open or silence").shows("Silence it").is_sound("alert").fill("reason", MARKUP).press("Silence");
+    browser.shows(&format!("by grace: {MARKUP}")).fill("reason", "it is over").press("Unsilence").shows("Silence it");
+    browser.press("Advice").shows("Monthly saving");
+    sees_only_its_team();
+    browser
+        .keys("//td/a", "\u{e007}")
+        .shows("Dismiss it")
+        .fill("reason", "a standby")
+        .press("Dismiss")
+        .shows("Restore it");
+    browser.shows("a standby").fill("reason", "no longer").press("Restore").shows("Dismiss it");
+    project.expect("select count(*) from audit_trail where person = 'grace' and team = 'research'", &["4"]);
+
+    browser.press("Sign out").shows("Your token").sign_in(&served, &lin);
+    browser.open(&format!("{}/advice?item=idle/i-research", served.url)).shows("needs the role request");
+    browser.open(&format!("{}/advice?item=idle/i-vision", served.url)).shows("not for your teams");
 }
