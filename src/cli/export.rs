@@ -11,7 +11,7 @@ use crate::config::{Invalid, team_key};
 use crate::engine::Reader;
 use crate::gate::Identity;
 use crate::report::grid::Grid;
-use crate::report::statement::{Statements, adjustments_in};
+use crate::report::statement::{Statements, adjustments_in, ancestors_in};
 use crate::report::write_focus;
 use crate::system::whole_file;
 use crate::text::counted;
@@ -67,8 +67,10 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let month = arguments.month.unwrap_or(global.as_of().month().previous());
     let mut statement = Statements { config: &config, reader: &reader, state: &state }.of(month)?.billed()?;
     if let Some(given) = &arguments.team {
-        let teams = config.with_descendants(&config.team_named(given));
-        statement.lines.retain(|line| teams.iter().any(|team| team_key(team) == team_key(&line.team)));
+        let wanted = team_key(&config.team_named(given));
+        statement
+            .lines
+            .retain(|line| ancestors_in(line, &config).iter().chain([&line.team]).any(|team| team_key(team) == wanted));
         ensure!(
             !statement.lines.is_empty(),
             Invalid(format!("{given:?} has no line in {month}; leave out --team to see all"))

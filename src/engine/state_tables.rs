@@ -25,7 +25,7 @@ pub fn state_table(name: &str, schema: &SchemaRef, state: &State, history: &Stat
         }),
         "closed_statements" => state.closings()?.iter().try_for_each(|closing| {
             closing.lines.iter().try_for_each(
-                |StatementLine { team, cost_centre, usage_period, line, detail, amount }| {
+                |StatementLine { team, cost_centre, usage_period, line, detail, amount, .. }| {
                     rows.push(row![
                         &closing.month.to_string(),
                         team,

@@ -1,16 +1,18 @@
 //! The budgets that a launch would count against, and what is left of each.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use datafusion::scalar::ScalarValue;
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{self, Line, total};
 use super::launch::hours_in;
-use super::{Gate, Identity, Launch};
+use super::{Gate, Group, Identity, Launch};
 use crate::config::{self, team_key};
 use crate::engine::{Reader, moment};
 use crate::models::built_in;
-use crate::pipeline::lookups::{attributes_of, budgets_in, refresh_narrow_budgets};
+use crate::pipeline::lookups::{attributes_of, budgets_in, project_of_job, refresh_narrow_budgets};
 use crate::text::quantity;
 use crate::values::money::{Money, as_number};
 use crate::values::tags::TagSet;
@@ -49,6 +51,9 @@ pub struct OtherBudget {
     pub left: Option<f64>,
     #[serde(skip)]
     room: f64,
+    /// Only of a budget that has not begun.
+    #[serde(skip)]
+    starts_at: Option<Time>,
 }
 
 impl OtherBudget {
@@ -67,19 +72,23 @@ impl OtherBudget {
 
     /// Why these lines, started at `now`, do not fit.
     pub(super) fn objection(&self, lines: &[&Line], now: Time, currency: &str) -> Option<String> {
-        let needed = if self.is_in_gpu_hours {
-            let hours = hours_in(self.ends_at - now);
-            lines.iter().map(|line| Some(line.gpus? * line.hours.unwrap_or(hours).min(hours))).sum::<Option<f64>>()
-        } else {
-            cost_until(lines, now, self.ends_at).map(Money::to_f64)
+        let until = |end: Time| {
+            if self.is_in_gpu_hours {
+                let hours = hours_in(end - now);
+                lines.iter().map(|line| Some(line.gpus? * line.hours.unwrap_or(hours).min(hours))).sum::<Option<f64>>()
+            } else {
+                cost_until(lines, now, end).map(Money::to_f64)
+            }
         };
+        let needed = until(self.ends_at).zip(self.starts_at.map_or(Some(0.0), until)).map(|(all, before)| all - before);
         let Some(needed) = needed else {
             return Some(format!("it cannot be held against the budget of {}", self.name));
         };
         let left = self
             .in_words(currency)
             .map_or(format!("the budget of {} has less left", self.name), |left| format!("there is {left}"));
-        (needed > self.room + 1e-6).then(|| format!("it would take {}, and {left}", self.show(needed, currency)))
+        (needed > self.room + 1e-6 && (needed > 0.0 || self.starts_at.is_none()))
+            .then(|| format!("it would take {}, and {left}", self.show(needed, currency)))
     }
 }
 
@@ -112,22 +121,41 @@ impl Gate<'_> {
     }
 
     /// Those besides the team's monthly one. A launch's project and dimensions come from its labels or tags. Its owner is
-    /// whoever they or the scheduler name, else the asker.
-    pub(super) fn other_budgets(&self, team: &str, launch: &Launch, who: &Identity) -> Result<Vec<OtherBudget>> {
+    /// whoever they or the scheduler name, else the asker. A budget for a span counts if it begins before the lines end, which
+    /// without a duration is at the end of this month.
+    pub(super) fn other_budgets(
+        &self,
+        team: &str,
+        launch: &Launch,
+        lines: &[Line],
+        who: &Identity,
+    ) -> Result<Vec<OtherBudget>> {
         let config = self.config;
         let teams: Vec<String> =
             config.ancestors(team).iter().map(String::as_str).chain([team]).map(team_key).collect();
+        let rest_of_month = hours_in(self.now.month().end() - self.now);
+        let hours = lines.iter().map(|line| line.hours.unwrap_or(rest_of_month)).fold(0.0, f64::max);
         let is_possible = |budget: &config::Budget| {
             budget.team.as_ref().is_none_or(|own| teams.contains(&team_key(own)))
-                && budget.starts_at.zip(budget.ends_at).is_none_or(|(start, end)| (start..end).contains(&self.now))
+                && budget.starts_at.zip(budget.ends_at).is_none_or(|(start, end)| {
+                    self.now < end && (start <= self.now || hours_in(start - self.now) < hours)
+                })
                 && !is_monthly_of(budget, team)
         };
         if !config.budgets().iter().any(is_possible) {
             return Ok(Vec::new());
         }
-        let sets: Vec<TagSet> =
-            launch.groups.iter().map(|group| TagSet::new(group.labels.clone().into_iter().collect())).collect();
-        let attributes = attributes_of(config, self.now, &sets)?;
+        let labels = |group: &Group| {
+            TagSet::new(group.slurm_labels.as_ref().unwrap_or(&group.labels).clone().into_iter().collect())
+        };
+        let mut attributes = attributes_of(config, self.now, &launch.groups.iter().map(labels).collect::<Vec<_>>())?;
+        let jobs: Vec<_> =
+            launch.groups.iter().filter_map(|group| Some((group, group.slurm_labels.as_ref()?))).collect();
+        // Of a Slurm job's comment, the ledger takes the dimensions, and the project as the settings say.
+        attributes.retain(|found| jobs.is_empty() || !matches!(found.name.as_str(), "project" | "owner"));
+        for (group, labels) in jobs {
+            attributes.extend(project_of_job(config, self.now, labels, &group.name, group.slurm_account.as_deref())?);
+        }
         let values = |name: &str| -> Vec<&String> {
             attributes.iter().filter(|found| found.name == name).map(|found| &found.value).collect()
         };
@@ -144,6 +172,18 @@ impl Gate<'_> {
                     .is_none_or(|owner| owners.iter().any(|name| config.is_same_person(name, owner)))
         };
         let mut budgets = budgets_in(config, self.now.month())?;
+        let starts = config
+            .budgets()
+            .iter()
+            .filter(|budget| is_possible(budget))
+            .filter_map(|budget| budget.starts_at)
+            .collect::<Vec<_>>();
+        let later_months: BTreeSet<_> =
+            starts.into_iter().map(Time::month).filter(|month| *month > self.now.month()).collect();
+        for month in later_months {
+            let begins_then = |budget: &config::Budget| budget.starts_at.is_some_and(|start| start.month() == month);
+            budgets.extend(budgets_in(config, month)?.into_iter().filter(begins_then));
+        }
         budgets.retain(|budget| is_possible(budget) && applies(budget));
 
         let reader = Reader::open(self.lake, self.state)?;
@@ -162,6 +202,7 @@ impl Gate<'_> {
                 ends_at: budget.ends_at.unwrap_or(self.now.month().end()),
                 left: is_visible.then_some(room),
                 room,
+                starts_at: budget.starts_at.filter(|start| *start > self.now),
             })
         };
         budgets.iter().map(other).collect()

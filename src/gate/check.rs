@@ -70,7 +70,11 @@ impl Gate<'_> {
             daily_cost: total(lines.iter().map(|line| line.daily_cost)),
             total_cost: total(lines.iter().map(|line| line.total_cost)),
             budget: market.budget,
-            other_budgets: if lines.is_empty() { Vec::new() } else { self.other_budgets(&team, &check.launch, who)? },
+            other_budgets: if lines.is_empty() {
+                Vec::new()
+            } else {
+                self.other_budgets(&team, &check.launch, &lines, who)?
+            },
             warnings,
             lines: lines.clone(),
             approvals: Vec::new(),

@@ -101,7 +101,7 @@ impl Gate<'_> {
             teams: Some(vec![request.team.clone()]),
             ..Identity::visitor()
         };
-        let others = self.other_budgets(&request.team, &Launch::default(), &team_member)?;
+        let others = self.other_budgets(&request.team, &Launch::default(), &[], &team_member)?;
         let others = others.iter().filter_map(|other| Some(("Budget", other.in_words(&market.currency)?)));
         Ok([("Budget", budget)]
             .into_iter()

@@ -73,6 +73,8 @@ pub struct Group {
     pub node_selector: BTreeMap<String, String>,
     pub namespace: Option<String>,
     pub slurm_account: Option<String>,
+    /// A Slurm job's wckey and the pairs in its comment. `None` for anything but a Slurm job.
+    pub slurm_labels: Option<BTreeMap<String, String>>,
     /// Who submits it, where a scheduler records that.
     pub user: Option<String>,
     /// The name of the Kubernetes object that it is part of.

@@ -101,6 +101,23 @@ pub fn attributes_of(config: &Config, at: Time, sets: &[TagSet]) -> Result<Vec<A
     })
 }
 
+/// The project that the ledger would give a Slurm job, in lower case.
+pub fn project_of_job(
+    config: &Config,
+    at: Time,
+    labels: &BTreeMap<String, String>,
+    name: &str,
+    account: Option<&str>,
+) -> Result<Vec<Attribute>> {
+    let schema =
+        columns::schema("holder_id int, attempt_id int, project text, labels text, job_name text, account text")?;
+    let job = json!({ "holder_id": 1, "labels": serde_json::to_string(labels)?, "job_name": name, "account": account });
+    with_settings(config, at, |_, build| {
+        build.set("job_holders", Table::of_rows(&schema, &[&job])?)?;
+        build.query("select 'project' as name, lower(project) as value from job_projects")?.rows()
+    })
+}
+
 fn tag_rows<'a>(models: &Models, sets: impl IntoIterator<Item = &'a TagSet>) -> Result<Table> {
     let sets: BTreeMap<_, _> = sets.into_iter().map(|set| (set.id(), set)).collect();
     let tags =

@@ -112,7 +112,16 @@ impl Statements<'_> {
 
     fn line(&self, month: Month, team: &str, line: &str, detail: Option<String>, amount: Money) -> StatementLine {
         let cost_centre = self.config.cost_centre(team).map(str::to_owned);
-        StatementLine { team: team.to_owned(), cost_centre, usage_period: month, line: line.to_owned(), detail, amount }
+        let ancestors = self.config.has_departments().then(|| self.config.ancestors(team));
+        StatementLine {
+            team: team.to_owned(),
+            cost_centre,
+            ancestors,
+            usage_period: month,
+            line: line.to_owned(),
+            detail,
+            amount,
+        }
     }
 
     /// Each step of a team's running total is rounded, so that every subtotal is the ledger's own, to the cent.
@@ -178,6 +187,11 @@ pub fn part_of(line: &StatementLine) -> &'static str {
     if is_amortized(kind) { "amortized" } else { "bridge" }
 }
 
+/// As they were when the line was made, so that a closed month does not follow a reorganisation.
+pub fn ancestors_in(line: &StatementLine, config: &Config) -> Vec<String> {
+    line.ancestors.clone().unwrap_or_else(|| config.ancestors(&line.team))
+}
+
 fn is_amortized(line: &str) -> bool {
     matches!(line, "gpu" | "other" | "shared" | "pooled_rate" | AMORTIZED_ROUNDING)
 }
@@ -210,10 +224,11 @@ impl Statement {
             "currency",
             "status",
         ];
-        writer.write_record(header.into_iter().chain(config.has_departments().then_some("department")))?;
-        for whole @ StatementLine { team, cost_centre, usage_period, line, detail, amount } in &self.lines {
+        let has_departments = config.has_departments() || self.lines.iter().any(|line| line.ancestors.is_some());
+        writer.write_record(header.into_iter().chain(has_departments.then_some("department")))?;
+        for whole @ StatementLine { team, cost_centre, usage_period, line, detail, amount, .. } in &self.lines {
             let text = |text: Option<&String>| escape_formula(text.cloned().unwrap_or_default());
-            let department = config.has_departments().then(|| escape_formula(config.department_of(team)));
+            let department = has_departments.then(|| text(ancestors_in(whole, config).last().or(Some(team))));
             let cells = [
                 self.month.to_string(),
                 text(Some(team)),

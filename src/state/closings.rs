@@ -12,6 +12,9 @@ use crate::values::time::{Month, Time};
 pub struct StatementLine {
     pub team: String,
     pub cost_centre: Option<String>,
+    /// The team's parent, that one's parent, and so on. `None` if the company had no departments then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ancestors: Option<Vec<String>>,
     /// The month that it is about, which for an adjustment is not the statement's.
     pub usage_period: Month,
     pub line: String,

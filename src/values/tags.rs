@@ -1,5 +1,11 @@
 //! Tag and label keys, which each format spells differently.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::text::pattern;
 use crate::values::digest::Digest;
 
 /// A key as AWS writes it in Parquet, the one form that every spelling can be brought to: `CostCenter`,
@@ -60,6 +66,15 @@ impl TagSet {
     pub fn pairs(&self) -> &[(String, String)] {
         &self.0
     }
+}
+
+/// A Slurm job's wckey, and the pairs in its comment, such as `project=atlas`. Slurm marks a default wckey with `*`.
+pub fn slurm_labels(wckey: &str, comment: &str) -> BTreeMap<String, String> {
+    static PAIR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"([A-Za-z][\w.-]*)"?\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s,;|}]+))"#));
+    let pairs = PAIR.captures_iter(comment).map(|found| found.extract().1).map(|[key, value]| (key, value));
+    let labels = pairs.chain([("wckey", wckey.trim_start_matches('*'))]).filter(|(_, value)| !value.is_empty());
+    labels.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 #[cfg(test)]

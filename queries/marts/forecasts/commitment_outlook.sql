@@ -3,19 +3,28 @@
 -- block      the prepaid rest of a Capacity Block
 -- committed  what a Savings Plan or reservation costs until it ends, whatever happens
 -- expiry     what its usage then costs more, on demand, less what went unused of it
+-- lately     what the pace of the last 28 days lacks, because a plan began or ended within them
 
 with latest as (
-    select c.*, w.today, day_number(c.starts_at) as first_day, (to_unixtime(c.ends_at) + 1) / days(1) as end_day
-    from (select day_number(billed_until) as today from bill_reach) w
+    select c.*, w.today, w.pace_from, day_number(c.starts_at) as first_day, (to_unixtime(c.ends_at) + 1) / days(1) as end_day
+    from (
+        select day_number(r.billed_until) as today, greatest(day_number(r.billed_until) - 28, h.ledger_from) as pace_from
+        from bill_reach r
+        cross join (select day_number(min(period_start)) as ledger_from from ledger) h
+    ) w
     join (select *, max(billing_period) over (partition by commitment_id) as last_period from commitments where is_gpu) c
         on c.billing_period = c.last_period and month_end(c.billing_period) / days(1) > w.today - 60
 ),
 
 teams as (
     select l.commitment_id, l.team,
-        sum(case when l.is_gpu and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double / 7 as daily,
-        sum(case when l.gpu_hours > 0 and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double / 7
-            as used_daily,
+        sum(case when l.is_gpu and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double
+            / greatest(least(7, max(c.today - c.first_day)), 1) as daily,
+        sum(case when l.gpu_hours > 0 and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double
+            / greatest(least(7, max(c.today - c.first_day)), 1) as used_daily,
+        sum(case when l.is_gpu and day_number(l.period_start) between c.pace_from and c.today - 1 then l.cost else 0 end)::double as in_pace,
+        sum(case when l.gpu_hours > 0 and day_number(l.period_start) between c.pace_from and c.today - 1 then l.cost else 0 end)::double
+            as used_in_pace,
         sum(case when l.is_gpu and day_number(l.period_start) = c.today - 1 then l.cost else 0 end)::double as last_day_cost,
         sum(greatest(l.billed_cost, 0))::double as paid
     from latest c
@@ -35,11 +44,16 @@ blocks as (
     window block as (partition by c.commitment_id)
 ),
 
-plans as (
-    select t.*, c.today, c.end_day as ends_on, c.on_demand_cost::double / nullif(c.used_cost::double, 0) as on_demand_ratio
+all_plans as (
+    select t.*, c.today, c.pace_from, c.first_day as starts_on, c.end_day as ends_on,
+        coalesce(c.on_demand_cost::double / nullif(c.used_cost::double, 0), 1) as on_demand_ratio, coalesce(c.end_day > c.today, true) as is_running
     from latest c
     join teams t on t.commitment_id = c.commitment_id
-    where c.kind in ('savings_plan', 'reserved_instance') and coalesce(c.end_day > c.today, true) and t.daily <> 0
+    where c.kind in ('savings_plan', 'reserved_instance')
+),
+
+plans as (
+    select * from all_plans where is_running and daily <> 0
 )
 
 select 'block' as kind, team, first_day, end_day, prepaid * share / (end_day - first_day) as daily_cost
@@ -48,4 +62,10 @@ where end_day > first_day and share > 0
 union all
 select 'committed', team, today, coalesce(ends_on, end_of_time()), daily from plans
 union all
-select 'expiry', team, ends_on, end_of_time(), used_daily * coalesce(on_demand_ratio, 1) - daily from plans where ends_on is not null
+select 'expiry', team, ends_on, end_of_time(), used_daily * on_demand_ratio - daily from plans where ends_on is not null
+union all
+-- What it saved in those days is put back, and what it saves now is taken off. For a plan that renews another, the two cancel out.
+select 'lately', team, today, end_of_time(),
+    (used_in_pace * on_demand_ratio - in_pace) / (today - pace_from) - case when is_running then used_daily * on_demand_ratio - daily else 0 end
+from all_plans
+where in_pace <> 0 and today > pace_from and (not is_running or starts_on > pace_from)

@@ -18,7 +18,7 @@ days as (
 ),
 
 parts as (
-    select p.team, p.project, p.narrowed_by, p.unit, d.day,
+    select p.team, p.project, p.narrowed_by, p.unit, d.day, d.today,
         greatest(case when is_weekend(d.day) then p.weekend_day else p.weekday end - case when d.day = d.today then p.billed_today else 0 end, 0)
             as usual,
         greatest(p.usual_blocks, case when d.day <= d.last_block_day then p.last_blocks end)
@@ -28,7 +28,7 @@ parts as (
 
     union all by name
 
-    select k.team, '' as project, '' as narrowed_by, u.unit, d.day, k.kind,
+    select k.team, '' as project, '' as narrowed_by, u.unit, d.day, d.today, k.kind,
         case when u.unit = 'cost' then k.daily_cost else k.daily_gpu_hours end as known
     from days d
     join known_costs k on d.day >= k.first_day and d.day < k.end_day
@@ -36,18 +36,19 @@ parts as (
 ),
 
 sums as (
-    select team, project, narrowed_by, unit, day,
+    select team, project, narrowed_by, unit, day, today,
         coalesce(sum(usual), 0) as usual,
         coalesce(sum(usual_blocks), 0) as usual_blocks,
         sum(case when kind = 'block' then known else 0 end) as blocks,
         sum(case when kind = 'committed' then known else 0 end) as plans,
-        sum(case when kind = 'expiry' then known else 0 end) as expiry,
+        sum(case when kind in ('expiry', 'lately') then known else 0 end) as expiry,
         sum(case when kind = 'approved' then known else 0 end) as approved,
         sum(case when kind = 'approved_lately' then known else 0 end) as approved_lately
     from parts
-    group by 1, 2, 3, 4, 5
+    group by 1, 2, 3, 4, 5, 6
 )
 
-select team, project, narrowed_by, unit, day, approved, blocks + plans as committed,
-    greatest(usual + expiry, 0) + greatest(usual_blocks, blocks, 0) + greatest(approved - approved_lately, 0) as expected
-from sums
+-- The company pays for its plans whatever it uses. Which team they cover can change, so a team's share is at most what it is expected to use.
+select team, project, narrowed_by, unit, day, approved, blocks + least(plans, outside_blocks) as committed,
+    outside_blocks + greatest(usual_blocks, blocks, 0) + greatest(approved - approved_lately, 0) as expected
+from (select *, greatest(usual + expiry, case when team = '' and day > today then plans end, 0) as outside_blocks from sums)

@@ -1,7 +1,7 @@
 -- One row is where a team's cost is heading by the end of the month, the quarter or the year. A team includes those under it.
 --
--- GPU cost is expected as in `expected_days`. Other usage goes on at its recent pace, and so do taxes, fees and
--- credits, at their median over the last three months. The range rests on how much the team's last eight weeks differed.
+-- GPU cost is expected as in `expected_days`. Other usage and discounts go on at their recent pace, and taxes, fees and
+-- credits at their median over the last three months. The range rests on how much the team's last eight weeks differed.
 
 with periods as (
     select today, first_day, ledger_from, horizon, day_number(starts_at) as period_first_day, day_number(ends_at) as end_day,
@@ -52,7 +52,8 @@ facts as (
 
 sums as (
     select team, horizon, starts_at, ends_at, days_left, counted_from, weeks, sum(spent) as spent, sum(gpu_spent) as gpu_spent,
-        greatest(sum(other_pace) * days_left - sum(other_today), 0) as usage_ahead, later_days, month_days, earlier_months,
+        -- Discounts can make the pace negative.
+        greatest(sum(other_pace) * days_left - sum(other_today), least(sum(other_pace) * days_left, 0)) as usage_ahead, later_days, month_days, earlier_months,
         sum(case when months_ago = 0 then cost else 0 end) as fees_so_far,
         sum(case when months_ago = 1 then daily_cost else 0 end) as fees_1,
         sum(case when months_ago = 2 then daily_cost else 0 end) as fees_2,

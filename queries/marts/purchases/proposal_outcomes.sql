@@ -27,8 +27,11 @@ covered as (
 -- The purchase costs the same whatever the demand, so its net price is that of today's.
 sums as (
     select demand_share, max(hourly) as hourly, sum(used) as used, sum(used * net_share / (1 - discount)) as on_demand_cost,
+        sum(case when period_start >= w.last_week_from then used else 0 end) as used_last_week,
+        sum(case when period_start >= w.last_week_from then used * net_share / (1 - discount) else 0 end) as on_demand_cost_last_week,
         sum(used * net_share) as net_used, max(net_share) as highest_net_share, min(discount) as least_discount
-    from covered
+    from advice_window w
+    cross join covered
     group by demand_share
 ),
 
@@ -37,7 +40,9 @@ rated as (
         s.hourly * coalesce(t.net_used / nullif(t.used, 0), t.highest_net_share) as hourly_cost,
         coalesce(t.net_used / nullif(t.on_demand_cost, 0), 1 - t.least_discount) as break_even_utilization,
         s.used / s.hourly / (least(p.history_days, w.history_days) * 24) as utilization,
-        s.on_demand_cost / (least(p.history_days, w.history_days) * 24) as hourly_value
+        s.on_demand_cost / (least(p.history_days, w.history_days) * 24) as hourly_value,
+        s.used_last_week / s.hourly / (7 * 24) as last_week_utilization,
+        s.on_demand_cost_last_week / (7 * 24) as last_week_hourly_value
     from proposal p
     cross join advice_window w
     cross join (select * from sums where demand_share = 1) t
@@ -45,7 +50,8 @@ rated as (
 )
 
 select
-    demand_share, history_days, utilization, break_even_utilization,
+    demand_share, history_days, utilization, break_even_utilization, last_week_utilization,
+    round((last_week_hourly_value - hourly_cost) * term_hours, 2) as last_week_term_saving,
     round(hourly, 2) as hourly_commitment,
     round(hourly_cost * term_hours, 2) as term_cost,
     round((hourly_value - hourly_cost) * least(term_hours, 720), 2) as monthly_saving,

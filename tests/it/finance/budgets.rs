@@ -66,6 +66,27 @@ fn the_gate_holds_a_launch_against_each_budget_that_it_would_count_for() {
 }
 
 #[test]
+fn the_gate_sees_a_budget_that_begins_during_the_launch_and_those_of_a_slurm_job_s_comment() {
+    let mut project = company(
+        "[gate]\ncheck_budget = true\n[[budgets]]\nteam = 'serving'\nfrom = '2026-03'\nuntil = '2026-04'\ngpu_hours = 10\n\
+         [[budgets]]\nproject = 'llm'\ngpu_hours = 2",
+    );
+    // March begins in 570 hours.
+    let check = |flags: &str| project.cli(&format!("gate check --instance-type g5.xlarge --team serving {flags}"));
+    check("--hours 580").exits(0);
+    check("--hours 581").exits(3).says("it would take 11 GPU-hours");
+    for (option, exit) in [
+        ("--comment=customer=acme", 3),
+        ("--wckey=LLM", 3),
+        ("--comment=project=llm", 3),
+        ("--comment=project=other", 0),
+    ] {
+        project.write("job.sh", format!("#!/bin/sh\n#SBATCH --gpus=a10g:1 --time=3:00:00 {option}\n"));
+        project.cli("gate check job.sh --team serving").exits(exit);
+    }
+}
+
+#[test]
 fn a_budget_that_is_not_clear_is_refused() {
     for (keys, words) in [
         ("amount = 1\ngpu_hours = 1", "either an amount or gpu_hours"),

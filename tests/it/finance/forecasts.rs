@@ -44,3 +44,15 @@ fn under_a_week_of_bills_gives_no_forecast() {
     project.as_of("2026-02-15").bill(&spend("research", "a", 1.0).hours(0..100)).run();
     project.cli("forecast").exits(1).says("a week of bills");
 }
+
+#[test]
+fn a_daily_discount_row_is_forecast_with_the_usage_that_it_is_for() {
+    let usage = spend("research", "a", 10.0);
+    let discount = Line::new("EdpDiscount", -1);
+    let bill = [&usage, &discount].map(|line| hourly(line, "2026-02-01", "2026-02-15")).concat();
+    let mut project = Project::new("");
+    project.as_of("2026-02-15T06:00:00Z").bill(&bill).run();
+    // 9 an hour for 28 days.
+    let rows = json_rows(&project.cli("forecast --to month --format json").exits(0), &["team", "forecast"]);
+    assert_eq!(rows[0], "- 6048");
+}

@@ -25,6 +25,11 @@ fn reports_statements_and_budgets_roll_up_to_any_depth() {
         .says("2026-02,vision,4000,amortized,gpu,,2026-02,2.00,USD,provisional,science")
         .never_says("serving");
 
+    // A closed month keeps its departments when a team moves.
+    project.cli("close 2026-02 --force").exits(0);
+    project.settings("[teams.product]\n[teams.science]\n[teams.vision]\nparent = 'product'").run();
+    project.cli("export --team science").says("2026-02,vision,4000,amortized,gpu,,2026-02,2.00,USD,closed,science");
+
     project.settings("[teams.a]\nparent = 'b'\n[teams.b]\nparent = 'a'").try_run().exits(2).says("its own ancestor");
 }
 

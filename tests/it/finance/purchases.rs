@@ -43,3 +43,19 @@ fn a_purchase_is_replayed_on_top_of_what_is_owned() {
     project.cli("plan commit savings-plan --family g5 --hourly 1").exits(2).says("all of it would be lost");
     project.cli("plan commit capacity-block --instance-type p5.4xlarge --days 1").exits(2).says("add --price");
 }
+
+#[test]
+fn a_purchase_for_work_that_has_stopped_is_first_called_a_loss() {
+    let machine = Line::instance("i-a", "p5.4xlarge", 10).set("pricing/publicOnDemandCost", 10);
+    let discount = Line::new("PrivateRateDiscount", -1);
+    let bill = [
+        hourly(&machine, "2026-01-01", "2026-02-22"),
+        hourly(&spend("serving", "b", 1.0), "2026-01-01", "2026-03-02"),
+        hourly(&discount, "2026-01-01", "2026-01-02"),
+    ];
+    let mut project = Project::new("");
+    project.bill(&bill.concat()).run();
+    // Unused, 6 an hour for a year is lost.
+    let said = project.cli("plan commit savings-plan --family p5 --hourly 6 --discount 0.4").exits(0);
+    said.says("At last week's use it would lose $52,560.00").says("before $24.00 of discounts");
+}

@@ -13,6 +13,7 @@ use crate::gate::hardware::{accelerator_type_in, names_accelerator};
 use crate::gate::{Group, Launch};
 use crate::ingest::hostlist;
 use crate::text::pattern;
+use crate::values::tags::slurm_labels;
 use options::Options;
 use values::{Gpus, array, count, gpus_among, hours, most_nodes, summed, typed};
 
@@ -214,6 +215,10 @@ fn described(options: &Options) -> Group {
         partitions: options.text("partition").iter().flat_map(|names| names.split(',')).map(str::to_owned).collect(),
         cluster: text("clusters"),
         slurm_account: text("account"),
+        slurm_labels: Some(slurm_labels(
+            options.text("wckey").unwrap_or_default(),
+            options.text("comment").unwrap_or_default(),
+        )),
         user: Some(whoami::username().unwrap_or_default()),
         ..Group::default()
     }

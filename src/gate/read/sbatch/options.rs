@@ -9,7 +9,7 @@ use crate::text::quoted;
 
 /// The options that bear on the cost, and those whose value is free text that could be taken for an option.
 /// The list is sorted, so an exact name comes before those that it begins.
-const OPTIONS: [(&str, Option<char>); 35] = [
+const OPTIONS: [(&str, Option<char>); 36] = [
     ("account", Some('A')),
     ("array", Some('a')),
     ("chdir", Some('D')),
@@ -44,6 +44,7 @@ const OPTIONS: [(&str, Option<char>); 35] = [
     ("threads-per-core", None),
     ("time", Some('t')),
     ("tres-per-task", None),
+    ("wckey", None),
     ("wrap", None),
 ];
 
@@ -54,7 +55,7 @@ const WITHOUT_VALUE: [&str; 2] = ["exclusive", "spread-job"];
 const SWITCHES: [char; 8] = ['h', 'H', 'O', 'Q', 's', 'v', 'V', 'W'];
 
 /// The variables that `sbatch` reads, each with its option.
-const VARIABLES: [(&str, &str); 17] = [
+const VARIABLES: [(&str, &str); 18] = [
     ("SLURM_CLUSTERS", "clusters"),
     ("SBATCH_ACCOUNT", "account"),
     ("SBATCH_ARRAY_INX", "array"),
@@ -68,6 +69,7 @@ const VARIABLES: [(&str, &str); 17] = [
     ("SBATCH_GPUS_PER_TASK", "gpus-per-task"),
     ("SBATCH_GRES", "gres"),
     ("SBATCH_PARTITION", "partition"),
+    ("SBATCH_WCKEY", "wckey"),
     ("SBATCH_SPREAD_JOB", "spread-job"),
     ("SBATCH_THREADS_PER_CORE", "threads-per-core"),
     ("SBATCH_TIMELIMIT", "time"),

@@ -1,6 +1,5 @@
 //! What a Slurm accounting record means, whether it came as text or as JSON.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +9,7 @@ use super::Reader;
 use crate::ingest::jobs::attempt::{self, Attempt, GpuParts, RecordKind, Scheduler};
 use crate::ingest::jobs::hostlist;
 use crate::text::{pattern, quoted};
+use crate::values::tags::slurm_labels;
 use crate::values::time::{DAY, Time};
 
 pub const SLURM: Scheduler = Scheduler { name: "slurm", records: RecordKind::Accounting };
@@ -67,13 +67,8 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
     }))
 }
 
-/// The job's wckey, and the pairs in its comment, such as `project=atlas`. Slurm marks a default wckey with `*`.
 fn labels(wckey: &str, comment: &str) -> Result<String> {
-    static PAIR: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([A-Za-z][\w.-]*)"?\s*[=:]\s*(?:"([^"]*)"|'([^']*)'|([^\s,;|}]+))"#));
-    let pairs = PAIR.captures_iter(comment).map(|found| found.extract().1).map(|[key, value]| (key, value));
-    let wckey = ("wckey", wckey.trim_start_matches('*'));
-    let labels: BTreeMap<&str, &str> = pairs.chain([wckey]).filter(|(_, value)| !value.is_empty()).collect();
+    let labels = slurm_labels(wckey, comment);
     Ok(if labels.is_empty() { String::new() } else { serde_json::to_string(&labels)? })
 }
 
