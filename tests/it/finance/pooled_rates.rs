@@ -20,7 +20,7 @@ fn every_team_pays_the_mean_and_the_ledger_keeps_what_happened() {
     );
     project.expect("select team, sum(cost) from ledger where gpu_hours > 0 group by 1", &["research 8", "vision 1.5"]);
     project.cli("export").says("research,,amortized,pooled_rate,,2026-02,-2.00");
-    project.cli("explain team research").says("What pooled rates add").says("$3.00").says("-$2.00");
+    project.cli("explain team research").says("What pooled rates add").says("$9.00").says("$6.00").says("-$2.00");
 
     project.settings(&format!("{POOLED}pooled_rates_from = '2026-03'")).run();
     project.expect("select count(*) from team_costs where allocation = 'pooled_rate'", &["0"]);
