@@ -38,12 +38,7 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
     // A folder that was there before may have been given real sources since.
     let guests = if demo::is_in(folder) { AnonymousAccess::WithLink } else { AnonymousAccess::AnyLocal };
     let is_new = !demo::is_in(folder);
-    if !is_new {
-        // Its settings may have been edited since, so nothing in it is replaced.
-        say(format_args!(
-            "{shown} already holds the demo, whose data is invented. Delete the folder for a fresh one.\n"
-        ))?;
-    } else {
+    if is_new {
         let is_empty = !folder.exists() || fs_err::read_dir(folder)?.next().is_none();
         ensure!(is_empty, Invalid(format!("{shown} is not empty; give the demo a new folder")));
         if let Some(taken) = global.data_dir.as_ref().filter(|folder| super::has_ledger(folder)) {
@@ -54,6 +49,11 @@ pub fn main(global: &Global, Arguments { folder, serve, listen }: &Arguments) ->
         }
         say(format_args!("Writing 120 days of an invented company to {shown}. None of this data is real.\n"))?;
         demo::write(folder, global.as_of())?;
+    } else {
+        // Its settings may have been edited since, so nothing in it is replaced.
+        say(format_args!(
+            "{shown} already holds the demo, whose data is invented. Delete the folder for a fresh one.\n"
+        ))?;
     }
 
     let settings = folder.join(DEFAULT_CONFIG);

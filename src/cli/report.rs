@@ -12,9 +12,11 @@ use crate::config::{Config, Invalid};
 use crate::engine::Reader;
 use crate::lake::Lake;
 use crate::notify::OUTBOX_LOCK;
+use crate::report::document::Document;
 use crate::report::render::{as_html, as_markdown, as_text};
 use crate::report::{self, BillingStatus, Figures, Period, Scope, SendResult, TeamName, compose, known_team};
 use crate::state::State;
+use crate::text::counted;
 use crate::values::time::Month;
 
 #[derive(Args)]
@@ -131,7 +133,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
         };
         let figures = Figures::of(&scope)?;
         objects.push(figures.as_json(&scope));
-        documents.push(compose(&scope, &figures));
+        documents.push(with_warning(compose(&scope, &figures), &state)?);
     }
     let joined = |render: fn(&_) -> String| documents.iter().map(render).collect::<Vec<_>>().join("\n\n\n");
     let text = match arguments.format {
@@ -141,6 +143,18 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
         Format::Json => serde_json::to_string(&objects)?,
     };
     write_out(arguments.output.as_deref(), format!("{text}\n").as_bytes()).map(|()| Exit::Done)
+}
+
+/// Somebody who reads only the report must also learn that a source is failing. It names none, since every team gets it.
+fn with_warning(mut document: Document, state: &State) -> Result<Document> {
+    let failing = state.sources()?.iter().filter(|source| source.is_current && source.last_error.is_some()).count();
+    document.notices.extend((failing > 0).then(|| {
+        format!(
+            "{} could not be read, so these figures may be incomplete. `gpuledger doctor` shows why.",
+            counted(failing, "source")
+        )
+    }));
+    Ok(document)
 }
 
 fn send(
@@ -161,7 +175,8 @@ fn send(
             ));
             continue;
         }
-        let sendings = report::send(&scope, &compose(&scope, &Figures::of(&scope)?), state, is_forced)?;
+        let document = with_warning(compose(&scope, &Figures::of(&scope)?), state)?;
+        let sendings = report::send(&scope, &document, state, is_forced)?;
         has_a_channel |= !sendings.is_empty();
         let mut lines = Vec::from_iter(sendings.is_empty().then(|| "no channel is set".to_owned()));
         for (channel, sending) in sendings {

@@ -111,13 +111,16 @@ impl Composer<'_> {
         let of_gpu_spend =
             |amount: Money| percent((whole.gpu_cost > Money::ZERO).then(|| amount.to_f64() / whole.gpu_cost.to_f64()));
         let is_unknown = whole.busy_share.is_none() && whole.unmeasured > Money::ZERO;
+        let change = wasted_change.unwrap_or_default();
         let waste = match whole.unmeasured.to_cents() {
-            _ if whole.gpu_cost == Money::ZERO => "there was no GPU spend".to_owned(),
-            _ if is_unknown => "no GPU time was measured, so idle time is not known".to_owned(),
-            Money::ZERO => format!("{} of GPU spend was idle or unused", of_gpu_spend(whole.wasted())),
-            unmeasured => {
-                format!("{} of GPU spend; {} more is unmeasured", of_gpu_spend(whole.wasted()), self.money(unmeasured))
-            }
+            _ if whole.gpu_cost == Money::ZERO => format!("there was no GPU spend{change}"),
+            _ if is_unknown => format!("no GPU time was measured, so idle time is not known{change}"),
+            Money::ZERO => format!("{} of GPU spend was idle or unused{change}", of_gpu_spend(whole.wasted())),
+            unmeasured => format!(
+                "{} of GPU spend{change}; {} more is unmeasured",
+                of_gpu_spend(whole.wasted()),
+                self.money(unmeasured)
+            ),
         };
         let wasted =
             if is_unknown && whole.wasted() == Money::ZERO { "Unknown".to_owned() } else { self.money(whole.wasted()) };
@@ -129,7 +132,7 @@ impl Composer<'_> {
         let share = |share: Option<f64>| share.map_or("Unknown".to_owned(), |share| percent(Some(share)));
         let prepaid =
             Some(self.figures.prepaid_waste()).filter(|amount| amount.to_cents() > Money::ZERO).map(|amount| {
-                let note = "of the waste is paid for either way, so fill it with work";
+                let note = "the part of the waste that is paid for either way";
                 Figure::new("Prepaid and idle", self.money(amount), note, self.ledger("prepaid_idle"))
             });
         let threshold = self.scope.config.idle_threshold();
@@ -140,7 +143,7 @@ impl Composer<'_> {
         let all = format!("including {} of non-GPU spend{}", self.money(whole.other_cost), sharing.unwrap_or_default());
         [
             Some(Figure::new("GPU spend", self.money(whole.gpu_cost), gpu_change, self.ledger("gpu"))),
-            Some(Figure::new("Wasted", wasted, waste + &wasted_change.unwrap_or_default(), self.ledger("wasted"))),
+            Some(Figure::new("Wasted", wasted, waste, self.ledger("wasted"))),
             prepaid,
             Some(Figure::new(
                 "Time busy",

@@ -13,7 +13,7 @@ use crate::engine::{Parameters, Reader};
 use crate::models::built_in;
 use crate::text::{nearest, quoted};
 use crate::values::money::Money;
-use crate::values::time::Month;
+use crate::values::time::{DAY, Month};
 
 pub const TIMES: [&str; 3] = ["month", "week", "day"];
 
@@ -177,6 +177,14 @@ impl Costs {
                 "the ledger has no bill for {} of these months, the first of them {first}",
                 missing.len()
             ));
+        }
+        for span in self.earlier.into_iter().flat_map(|earlier| [earlier, span]) {
+            let days =
+                std::iter::successors(Some(span.start()), |day| Some(*day + DAY)).take_while(|day| *day < span.end());
+            let (all, billed) = (days.clone().count(), days.filter(|day| billing.has_day(*day, &[])).count());
+            notices.extend((billed < all).then(|| {
+                format!("the bill covers only {billed} of the {all} days of {span}, so the change includes the days that are missing")
+            }));
         }
         let provisional: BTreeSet<Month> = all().filter(|month| billing.is_provisional(*month)).collect();
         notices.extend(

@@ -38,7 +38,7 @@ pub fn write_focus(reader: &Reader<'_>, month: Option<Month>, out: impl Write + 
 /// FOCUS has all of a row's tags in one JSON object.
 fn tags_as_json(reader: &Reader<'_>, parameters: Parameters) -> Result<Table> {
     #[derive(Deserialize)]
-    struct Tag {
+    struct Pair {
         billing_period: String,
         tag_set_id: i64,
         label_set_id: i64,
@@ -46,7 +46,7 @@ fn tags_as_json(reader: &Reader<'_>, parameters: Parameters) -> Result<Table> {
         value: String,
     }
     let mut objects = BTreeMap::<_, BTreeMap<String, String>>::new();
-    reader.query(built_in("report/focus_tags")?, parameters)?.for_each_row(|tag: Tag| {
+    reader.query(built_in("report/focus_tags")?, parameters)?.for_each_row(|tag: Pair| {
         objects.entry((tag.billing_period, tag.tag_set_id, tag.label_set_id)).or_default().insert(tag.key, tag.value);
     })?;
     let mut rows = Rows::of("billing_period text, tag_set_id int, label_set_id int, tags text")?;

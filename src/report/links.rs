@@ -59,7 +59,9 @@ fn budgets(scope: &Scope<'_>, table: Table) -> Table {
     let table = table.without_empty(&["budget_gpu_hours", "spent_gpu_hours", "forecast_gpu_hours"]);
     let mut table = table.link(scope, "spent", "/ledger", &[("state", "gpu"), ("own_team", "")]);
     for (cells, _) in table.rows.iter_mut().zip(&table.values).filter(|(_, values)| values["_period"].is_null()) {
-        cells.iter_mut().for_each(|cell| cell.href = None);
+        for cell in cells {
+            cell.href = None;
+        }
     }
     table
 }

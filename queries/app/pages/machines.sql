@@ -1,17 +1,17 @@
 -- One row is a machine with GPU time in the period, the most idle cost first. Its team is the one that pays when no job holds it,
--- else the one that paid most.
+-- else the one that paid most. Its owner is likewise its own, else the person with the most idle cost on it.
 
-with teams as (
-    select resource_id, team, max(owner) as owner, bool_or(run_id is null) as owns_it, sum(cost) as cost
+with users as (
+    select resource_id, team, owner, run_id is null as owns_it, sum(cost) as cost, sum(idle_cost) as idle_cost
     from dated_resource_days
     where in_period
-    group by 1, 2
+    group by 1, 2, 3, 4
 ),
 
 owners as (
-    select resource_id, first_value(team order by owns_it desc, cost desc, team) as team,
-        first_value(owner order by owns_it desc, cost desc, team) as owner
-    from teams
+    select resource_id, first_value(team order by owns_it desc, team_cost desc, team) as team,
+        first_value(owner order by owns_it desc, idle_cost desc nulls last, cost desc, owner) as owner
+    from (select *, sum(cost) over (partition by resource_id, team) as team_cost from users)
     group by 1
 ),
 

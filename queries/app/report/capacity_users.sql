@@ -1,14 +1,13 @@
--- One row is a GPU model, or '' for any, with the two teams that ran most of it on demand in the period. It names no figures.
+-- One row is a GPU model, with the two teams that ran most of it on demand in the period. It names no figures.
 
 with uses as (
-    select case when by_model then gpu_model else '' end as gpu_model, team, sum(cost - idle_cost) as cost
+    select gpu_model, team, sum(cost - idle_cost) as cost
     from resource_days
-    cross join (values (true), (false)) as levels (by_model)
     where day >= $from and day < $until and pricing = 'on_demand' and not is_prepaid and team <> 'unassigned'
     group by 1, 2
 )
 
-select gpu_model, string_agg(team, ' or ' order by place) as teams
+select gpu_model, string_agg(team, ' and ' order by place) as teams
 from (select *, row_number() over (partition by gpu_model order by cost desc, team) as place from uses where cost > 0)
 where place <= 2
 group by gpu_model

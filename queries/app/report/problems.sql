@@ -20,20 +20,37 @@ advised_machines as (
 ),
 
 held as (
-    select run_id, team, max(owner) as owner, sum(idle_cost) as idle_cost, sum(idle_cost)::double / nullif(sum(cost)::double, 0) as idle_share,
-        max(last_at) as last_at
+    select run_id, team, max(owner) as owner, sum(idle_cost) as idle_cost, sum(cost) as cost, max(last_at) as last_at
     from days
     where run_id is not null
     group by 1, 2
 ),
 
 runs_now as (
-    select h.*, concat(h.run_id, ' (' || r.name || ')') as label, coalesce(h.owner, 'its owner') as person, r.failure_cost_is_upper_bound,
+    select h.*, concat(h.run_id, ' (' || r.name || ')') as label, coalesce(r.job, h.run_id) as job, r.failure_cost_is_upper_bound,
         case when r.last_billed_at <= h.last_at and r.team = h.team then r.failure_cost end as failure_cost,
         coalesce(r.status, 'running') = 'running' and coalesce(r.last_billed_at, h.last_at) >= b.billed_until - interval '1 day' as is_running
     from bill_reach b
     cross join held h
     left join run_economics r on r.run_id = h.run_id
+),
+
+-- One person's runs of a recurring job are one problem. Those that were wholly idle stay apart from the others.
+idle_jobs as (
+    select case when count(*) = 1 then min(label) else concat(count(*), ' runs of ', job) end as label, team, owner,
+        coalesce(owner, 'its owner') as person, sum(idle_cost) as idle_cost, sum(idle_cost)::double / nullif(sum(cost)::double, 0) as idle_share,
+        bool_and(is_running) as is_running, first_value(run_id order by idle_cost desc, run_id) as run_id
+    from (select *, idle_cost::double >= 0.95 * cost::double as is_wholly_idle from runs_now where idle_cost > 0)
+    group by job, team, owner, is_wholly_idle
+),
+
+failing_jobs as (
+    select case when count(*) = 1 then min(label) else concat(count(*), ' runs of ', job) end as label, team, owner,
+        coalesce(owner, 'its owner') as person, sum(failure_cost) as failure_cost, bool_or(failure_cost_is_upper_bound) as is_upper_bound,
+        first_value(run_id order by failure_cost desc, run_id) as run_id
+    from runs_now
+    where failure_cost > 0
+    group by job, team, owner
 ),
 
 -- Where advice is about a machine, it has the better step.
@@ -54,7 +71,7 @@ prepaid as (
 
 problems as (
     select
-        concat(label, case when idle_share >= 0.95 then ' held GPUs and left them idle' else ' left its GPUs idle part of the time' end) as problem,
+        concat(label, case when idle_share >= 0.95 then ' held GPUs and left them idle' else ' left GPUs idle part of the time' end) as problem,
         team, owner, idle_cost as amount,
         case
             when is_running and idle_share >= 0.95 then concat('It is still running. Ask ', person, ' to end it.')
@@ -63,15 +80,15 @@ problems as (
         end as next_step,
         -- Every run has some idle time.
         least(idle_share * 2, 1) as weight, '/run' as _path, run_id as _run
-    from runs_now
+    from idle_jobs
 
     union all by name
 
     select concat(label, ' lost work to failed attempts') as problem, team, owner, failure_cost as amount,
         concat('Ask ', person, ' to find the cause, and to save checkpoints more often.') as next_step,
-        case when failure_cost_is_upper_bound then 'lost at most' end as which_is,
-        case when failure_cost_is_upper_bound then 0.25 else 0.5 end as weight, '/run' as _path, run_id as _run
-    from runs_now
+        case when is_upper_bound then 'lost at most' end as which_is,
+        case when is_upper_bound then 0.25 else 0.5 end as weight, '/run' as _path, run_id as _run
+    from failing_jobs
 
     union all by name
 
@@ -88,7 +105,9 @@ problems as (
     select case when p.gpu_model = '' then 'Commitments went unused' else concat('Prepaid ', p.gpu_model, ' GPUs sat idle with no job') end as problem,
         p.team, p.cost as amount,
         concat('It is paid for either way, so stopping saves nothing. ',
-            coalesce('Move on-demand work of ' || u.teams || ' onto it.', 'Offer it to other teams, and renew less.')) as next_step,
+            coalesce('Teams with on-demand work that could use it: ' || u.teams || '.',
+                case when p.gpu_model = '' then 'Run more of what they cover, or renew less.' else 'Offer it to other teams, and renew less.' end))
+            as next_step,
         1.0 as weight, case when p.gpu_model = '' then '/commitments' else '/fleet' end as _path
     from prepaid p
     left join capacity_users u on u.gpu_model = p.gpu_model

@@ -9,6 +9,7 @@ select
     sum(case when l.state = 'busy' then l.gpu_hours else 0 end) as busy_hours,
     sum(case when l.state in ('busy', 'idle') then l.gpu_hours else 0 end) as measured_hours,
     sum(case when l.state <> 'idle' then l.gpu_hours else 0 end) < 1e-6 as is_idle,
+    bool_or(l.run_id is not null) as is_held,
     sum(case when l.is_stoppable then l.cost else 0 end) as stoppable_cost,
     sum(case when l.is_stoppable and l.pricing = 'on_demand' then l.cost else 0 end) as on_demand_cost,
     sum(case when l.state = 'idle' and not l.is_stoppable then l.cost else 0 end) as idle_committed_cost,

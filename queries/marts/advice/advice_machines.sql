@@ -6,6 +6,8 @@ with teams as (
         machine_key, resource_id, instance_type, region, family, team,
         sum(cost) as cost,
         bool_or(run_id is null) as owns_it,
+        min(run_id) as first_run,
+        max(run_id) as last_run,
         min(workload) as first_workload,
         max(workload) as last_workload,
         bool_or(workload = 'inference') as serves,
@@ -24,6 +26,8 @@ machines as (
         first_value(team order by owns_it desc, cost desc, team) as team,
         case when min(first_workload) <> max(last_workload) then 'mixed' else min(first_workload) end as workload,
         coalesce(bool_or(serves), false) as serves,
+        -- Runs come and go on it, unlike on a machine that is tagged with one run for its whole life.
+        coalesce(min(first_run) <> max(last_run) or bool_or(owns_it), false) as takes_jobs,
         case when min(first_project) = max(last_project) then nullif(min(first_project), '') end as served_project,
         min(first_at) as first_at,
         max(last_at) as last_at

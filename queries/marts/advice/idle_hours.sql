@@ -1,6 +1,6 @@
 -- Lever 1. One row is a machine's hour that stopping it would have saved: all of its GPUs were measured idle throughout.
 -- A machine that still does some work is stopped only after an idle hour, and only if that recurs from week to week,
--- up to the last.
+-- up to the last. A node that a job holds cannot be stopped, however idle the job is.
 -- The quiet hours of a service or a notebook are left to `schedule`.
 
 with idle as (
@@ -8,7 +8,8 @@ with idle as (
     from advice_subjects s
     join advice_machines m on m.subject = s.subject
     join advice_hours h on h.machine = m.machine
-    where s.is_measured and h.is_idle and (s.is_abandoned or not m.serves and coalesce(m.workload, '') <> 'development')
+    where s.is_measured and h.is_idle
+        and (s.is_abandoned or not m.serves and coalesce(m.workload, '') <> 'development' and not coalesce(m.takes_jobs and h.is_held, false))
 ),
 
 stoppable as (

@@ -9,7 +9,7 @@ use crate::store::Object;
 use crate::text::pattern;
 use crate::values::time::{HOUR, Month};
 
-/// BigQuery ends a query after six hours.
+/// Google's warehouse ends a query after six hours.
 const LONGEST_EXPORT: i64 = 6 * HOUR;
 
 /// A path that passes through one of AWS's folders for a billing period.
@@ -72,7 +72,7 @@ pub fn resolve<'a>(key: &str, manifest: &Object, objects: &'a [Object]) -> Optio
     matching.max_by_key(|(shared, _)| *shared).map(|(_, object)| object)
 }
 
-/// The first shard of the same export, if this file is a later one that was written long before it. BigQuery numbers shards with
+/// The first shard of the same export, if this file is a later one that was written long before it. Google numbers shards with
 /// twelve digits, and an export that needs fewer than the last leaves the rest in place.
 pub fn newer_first_shard<'a>(shard: &Object, objects: &BTreeMap<&str, &'a Object>) -> Option<&'a Object> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.*[^0-9])000000[0-9]{6}([^0-9/]*)$"));

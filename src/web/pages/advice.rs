@@ -27,7 +27,7 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     let sections = vec![
         page.section("savings", "Savings", "pages/advised", &[], link)?
             .with_note("The savings do not overlap, so they can be added. Open one for its evidence and next step.")
-            .when_empty("No savings were found. Most recommendations need two weeks of bills and telemetry."),
+            .when_empty("No savings are open. Most recommendations need two weeks of bills and telemetry."),
         page.section("others", "Not counted as savings", "pages/not_advised", &[], |table| {
             link(table.without_empty(&["dismissed_by"]))
         })?

@@ -29,7 +29,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     let linked = |table: Table| {
         let mut table = table.link(&page.scope, "silence", "/alerts", &[]).headed("silence", "Details");
         for (cells, values) in table.rows.iter_mut().zip(&table.values) {
-            let Some(old) = alerts.iter().find(|old| values["_id"] == old.id.to_string()) else { continue };
+            let id = values["_id"].as_str().and_then(|id| id.parse().ok());
+            let Some(old) = alerts.iter().find(|old| Some(old.id) == id) else { continue };
             for (cell, column) in cells.iter_mut().zip(&table.columns) {
                 match column.name.as_str() {
                     "alert" => cell.href = subject_of(&old.alert, &page.scope),
@@ -119,7 +120,10 @@ fn one(page: &Page<'_>, RejectedForm { form, problem }: &RejectedForm) -> Result
         if silence.is_some() { ("Unsilence", None) } else { ("Silence", Some((now + USUAL_SILENCE).date())) };
     let document =
         Document { notices: Vec::from_iter(problem.clone()), ..Document::of("Alert", String::new(), vec![section]) };
-    Ok(View { extra: Some(action_form(page, verb, role_for(&alert), form, until)), ..View::unfiltered(document) })
+    Ok(View {
+        extra: Some(action_form(page, verb, role_for(&alert), form, until.as_deref())),
+        ..View::unfiltered(document)
+    })
 }
 
 pub async fn act(context: RequestContext, body: Bytes) -> Response {

@@ -83,7 +83,7 @@ pub fn action_form(
     verb: &str,
     role: Role,
     form: &Form,
-    until: Option<String>,
+    until: Option<&str>,
 ) -> (&'static str, minijinja::Value) {
     let why_not = (!page.who.role.includes(role)).then(|| format!("That needs the role {}.", role.name()));
     ("action.html", context! { verb, why_not, form, until, href => page.address(&[]) })

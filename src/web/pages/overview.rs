@@ -34,7 +34,9 @@ pub fn page(page: &Page<'_>) -> Result<View> {
 fn whole(page: &Page<'_>) -> Result<View> {
     let mut document = compose(&page.scope, &Figures::of(&page.scope)?);
     for Section { id, table, .. } in &mut document.sections {
-        table.iter_mut().for_each(|table| page.add_sorting(id, table));
+        if let Some(table) = table {
+            page.add_sorting(id, table);
+        }
     }
     if let Some(at) = document.sections.iter().position(|section| section.id == "days") {
         let ahead = Some(forecast(page)?).filter(Section::has_content);

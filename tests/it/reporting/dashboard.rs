@@ -120,6 +120,7 @@ fn a_failed_source_or_a_missing_run_is_on_every_page_that_it_affects() {
     assert!(!project.serve().get(&viewer, "/").body.contains("Data health</a></p>"));
 
     project.input("jobs/secret.txt", "not a list of jobs\n").try_run().exits(4);
+    project.cli("report --company").says("1 source could not be read");
     let (everyone, served) = (project.token("grace", "view", "*"), project.serve());
     for path in ["/", "/explore", "/teams", "/runs", "/statement"] {
         assert!(!served.get(&viewer, path).says("A source of job records could not be read").body.contains("secret"));

@@ -60,10 +60,7 @@ fn idle_prepaid_capacity_is_to_be_filled_and_never_stopped() {
     let project = planted("", node.hours(DAYS), &measured("i-node", DAYS, 0.0, |_| 0.0));
     project.run();
     let lines = first_lines(&project, "--team platform");
-    assert_says(
-        &lines,
-        &["Prepaid and idle: $840.00", "stopping saves nothing", "Move on-demand work of research onto it"],
-    );
+    assert_says(&lines, &["Prepaid and idle: $840.00", "stopping saves nothing", "that could use it: research"]);
     project.cli("report --team platform").never_says("Stop ");
 }
 
@@ -105,4 +102,20 @@ fn a_rise_is_put_down_to_its_team_and_job() {
     project.run();
     let report = project.cli("report --company --format markdown").exits(0).says("+$705.00 (+296%)");
     report.says("| vision | +$700.00 | detector on A10G |\n| serving | +$5.00 | chat on A10G |\n| Total | +$705.00 |");
+}
+
+#[test]
+fn a_recurring_job_that_idles_is_one_problem_and_its_node_is_not_to_be_stopped() {
+    let series = measured("i-node", DAYS, 9000.0, |time| if time / HOUR % 24 < 8 { 90.0 } else { 0.0 });
+    let mut project = planted("", Line::gpu("i-node", 10).tag("Team", "research").hours(DAYS), &series);
+    let jobs: Vec<Job> = (-22..6)
+        .map(|day: i32| Job::new(&(day + 100).to_string(), "i-node", 1).hours(day * 24, day * 24 + 24))
+        .collect();
+    project.jobs(&jobs).run();
+    // Seven days of 16 idle hours at 10.
+    assert_says(
+        &first_lines(&project, "--team research"),
+        &["7 runs of pretrain left GPUs idle part of the time: $1,120.00"],
+    );
+    project.cli("advise").never_says("Stop i-node");
 }
