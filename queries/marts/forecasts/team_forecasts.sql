@@ -88,13 +88,14 @@ ahead as (
 ),
 
 -- A week strays from the mean by its standard deviation, or by a quarter while there are too few weeks to tell. The weeks to come
--- each stray by that, and all of them by the error of a pace that a few weeks gave. 1.28 deviations hold four outcomes in five.
+-- each stray by that, and all of them by the error of a pace that a few weeks gave. Weeks are not independent, so it takes two deviations,
+-- and not 1.28, to hold about four outcomes in five.
 ranged as (
     select coalesce(t.team, a.team) as team, coalesce(t.horizon, a.horizon) as horizon, coalesce(t.starts_at, a.starts_at) as starts_at,
         coalesce(t.ends_at, a.ends_at) as ends_at, coalesce(t.counted_from, a.counted_from) as counted_from,
         coalesce(t.spent, 0) as spent, coalesce(t.gpu_spent, 0) as gpu_spent, coalesce(a.gpu_ahead, 0) as gpu_ahead,
         coalesce(a.committed, 0) as committed, coalesce(a.approved, 0) as approved, coalesce(a.gpu_ahead, 0) + coalesce(t.other_ahead, 0) as all_ahead,
-        coalesce(1.28 * greatest(sqrt(greatest(mean_square_week - mean_week * mean_week, 0) * weeks / nullif(weeks - 1, 0)),
+        coalesce(2 * greatest(sqrt(greatest(mean_square_week - mean_week * mean_week, 0) * weeks / nullif(weeks - 1, 0)),
             case when weeks < 3 then abs(mean_week) / 4 end) * sqrt(days_left / 7.0 + power(days_left / 7.0, 2) / 2), 0) as margin
     from teams t
     -- A team may have an approval before it has any cost.
