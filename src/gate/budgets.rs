@@ -8,37 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::{self, Line, total};
 use super::launch::hours_in;
+use super::monthly_budget::Budget;
 use super::{Gate, Group, Identity, Launch};
 use crate::config::{self, team_key};
 use crate::engine::{Reader, moment};
 use crate::models::built_in;
 use crate::pipeline::lookups::{attributes_of, budgets_in, project_of_job, refresh_narrow_budgets};
 use crate::text::quantity;
-use crate::values::money::{Money, as_number};
+use crate::values::money::Money;
 use crate::values::tags::TagSet;
 use crate::values::time::{Time, as_text};
-
-/// A team's GPU budget for the month that it is now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Budget {
-    #[serde(serialize_with = "as_number")]
-    pub amount: Money,
-    #[serde(serialize_with = "as_number")]
-    pub spent: Money,
-    /// Approved for this month, and not yet in the bill.
-    #[serde(serialize_with = "as_number")]
-    pub promised: Money,
-    #[serde(serialize_with = "as_number")]
-    pub left: Money,
-}
-
-impl Budget {
-    pub fn in_words(&self, currency: &str) -> String {
-        let [amount, spent, promised, left] =
-            [self.amount, self.spent, self.promised, self.left].map(|figure| figure.display(currency));
-        format!("{left} of {amount} this month ({spent} spent, {promised} approved and not yet billed)")
-    }
-}
 
 /// Any other budget: a department's, a project's, an owner's or the company's, or one for a span or in GPU-hours.
 #[derive(Clone, Debug, Serialize, Deserialize)]

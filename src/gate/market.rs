@@ -5,7 +5,7 @@ use datafusion::scalar::ScalarValue;
 use serde::Deserialize;
 
 use super::Gate;
-use super::budgets::Budget;
+use super::monthly_budget::Budget;
 use crate::catalog::Catalog;
 use crate::config::GateSettings;
 use crate::engine::{Reader, moment};

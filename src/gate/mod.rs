@@ -16,6 +16,7 @@ mod launch;
 pub mod live;
 mod market;
 mod messages;
+mod monthly_budget;
 mod owners;
 mod placement;
 pub mod read;

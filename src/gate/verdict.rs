@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::budgets::{Budget, OtherBudget};
+use super::budgets::OtherBudget;
 use super::estimate::{Line, total};
+use super::monthly_budget::Budget;
 use crate::text::decimal;
 use crate::values::money::{Money, as_number};
 

@@ -16,8 +16,11 @@ fn init_writes_each_team_under_its_exact_name() {
     project.cli("init bills --force").exits(0);
     let written = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
     assert!(!written.contains(|letter: char| letter.is_control() && letter != '\n'), "{written:?}");
-    let with_budget =
-        |line: &str| format!("{line}\n{}", if line.starts_with("[teams.") { "gpu_budget = 50\n" } else { "" });
+    // The two spellings of ml ops are suggested as one team, and are kept apart here.
+    let with_budget = |line: &str| match line.trim_start_matches("# ") {
+        team if team.starts_with("[teams.\"") => format!("{team}\ngpu_budget = 50\n"),
+        _ => format!("{line}\n"),
+    };
     project.write("gpuledger.toml", written.lines().map(with_budget).collect::<String>()).run();
     project.expect("select spent from budgets where spent > 0", &["10"; 4]);
 }

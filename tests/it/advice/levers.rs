@@ -165,5 +165,5 @@ fn spot_is_for_small_training_that_writes_checkpoints() {
         "select subject from advice where lever = 'spot' and status = 'not_enough_data'",
         &["unsaved of research"],
     );
-    project.command(&["advise"]).exits(0).says("every 60 minutes").says("60% cheaper (from the bill)");
+    project.command(&["advise"]).exits(0).never_says("every 60 minutes").says("60% cheaper (from the bill)");
 }

@@ -84,7 +84,7 @@ fn slack_gets_an_alert_once_with_users_text_as_text() {
     let sent = mock.take_requests();
     assert_eq!((sent.len(), sent[0].path.as_str()), (1, SECRET_PATH));
     let body: Value = serde_json::from_str(&sent[0].body).unwrap();
-    assert_eq!(body["text"], "[info] r&amp;d's has used 80% of its GPU budget for 2026-02");
+    assert_eq!(body["text"], "[info] r&amp;d's is on pace, with 80% of its GPU budget for 2026-02 used");
     assert!(body["blocks"][1]["text"]["text"].as_str().unwrap().contains("- &lt;!channel&gt;: $80.00"), "{body}");
     assert_eq!(
         body["blocks"][2]["text"]["text"],
@@ -105,7 +105,7 @@ fn a_team_s_channel_gets_only_its_own() {
     notifying(&all, &teams).bill(&[spend("research", "a", 60.0), spend("vision", "b", 60.0)]).run();
     assert_eq!(all.take_requests().len(), 2);
     assert_eq!(
-        own.take_requests().iter().map(|sent| sent.body.contains("research has used")).collect::<Vec<_>>(),
+        own.take_requests().iter().map(|sent| sent.body.contains("research is on pace")).collect::<Vec<_>>(),
         [true]
     );
 }
@@ -166,7 +166,10 @@ fn a_folder_adds_rules_and_a_broken_one_stops_no_other() {
         sql = 'select run_id as key, cost from runs where cost > $limit'\n[parameters]\nlimit = 30";
     project.write("rules/costly-run.toml", rule).write("rules/broken.toml", rule.replace("from runs", "from nowhere"));
     project.bill(&[spend("research", "a", 40.0), spend("research", "b", 20.0)]).try_run().exits(4).says("broken.toml");
-    let expected = ["costly-run a cost $40.00", "budget-threshold research has used 60% of its GPU budget for 2026-02"];
+    let expected = [
+        "costly-run a cost $40.00",
+        "budget-threshold research is on pace, with 60% of its GPU budget for 2026-02 used",
+    ];
     project.expect("select rule, title from alerts", &expected);
 }
 

@@ -146,7 +146,7 @@ fn a_silence_holds_later_levels_back_until_its_date() {
     assert_eq!(texts(&mock).len(), 1);
 
     project.as_of("2026-03-08T00:00:00Z").run();
-    assert_eq!(texts(&mock), ["[info] research has used 95% of its GPU budget for 2026-02"]);
+    assert_eq!(texts(&mock), ["[info] research is on pace, with 95% of its GPU budget for 2026-02 used"]);
 
     project
         .command(&[

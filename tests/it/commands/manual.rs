@@ -29,8 +29,10 @@ fn every_command_is_listed_and_every_flag_in_an_example_exists() {
         assert!(listed.contains(&format!("`{command}")), "docs/commands.md lacks {command}");
     }
 
-    let (example, flag) =
-        (Regex::new(r"(?m)^gpuledger ((?:[a-z]+ ){1,2})([^#\n]*)").unwrap(), Regex::new(r" (--[a-z-]+)").unwrap());
+    let (example, flag) = (
+        Regex::new(r"(?m)^gpuledger (plan commit [a-z-]+ |(?:[a-z]+ ){1,2})([^#\n]*)").unwrap(),
+        Regex::new(r" (--[a-z-]+)").unwrap(),
+    );
     for (path, text) in pages() {
         for found in example
             .captures_iter(&text.replace("\\\n", ""))

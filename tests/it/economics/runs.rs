@@ -103,7 +103,7 @@ fn memory_errors_from_before_a_gpu_was_seen_are_not_counted() {
 }
 
 #[test]
-fn runs_are_compared_within_their_project_and_summed_by_version() {
+fn unrelated_runs_of_a_project_are_not_compared_but_are_summed_by_version() {
     let mut project = Project::new("");
     let tagged = |run: &str, cost: f64, at: i32, version: &str| {
         spend("research", run, cost)
@@ -128,7 +128,7 @@ fn runs_are_compared_within_their_project_and_summed_by_version() {
     project.input("jobs/runs.csv", list).run();
     project.expect(
         "select run_id, earlier_runs, cost_against_earlier, checkpoint_minutes, failure_cost from run_economics",
-        &["a 0 - - -", "b 1 3 - -", "c 2 3 - -", "d 3 0.24 15 1", "other 0 - - -"],
+        &["a 0 - - -", "b 0 - - -", "c 0 - - -", "d 0 - 15 1", "other 0 - - -"],
     );
     project.expect(
         "select model, version, runs, failed_runs, cost, previous_cost from model_costs",

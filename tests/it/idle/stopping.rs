@@ -266,7 +266,7 @@ fn a_snooze_and_a_source_that_fails_each_hold_a_stop_back() {
     assert!(fleet.stop_requests().is_empty());
 
     // Silencing word of a stop also prevents the next one.
-    database.execute("insert into silences values (9, 'idle-stop/i-a', 4000000000, 'leave it', 0)", []).unwrap();
+    database.execute("insert into silences values (9, 'idle-stop/i-a', 4000000000, 'leave it', 0, 'ada')", []).unwrap();
     fleet.wait(60).idle(&[]).exits(0).says("snoozed");
     assert!(fleet.stop_requests().is_empty());
 }
