@@ -127,7 +127,8 @@ impl Composer<'_> {
         let busy = if whole.busy_share.is_some() { "of measured GPU time" } else { "no GPU time was measured" };
         let target = self.scope.config.busy_target(self.scope.team.as_deref());
         let pooled = if self.scope.config.chargeback.pools(self.scope.last_month()) { " and pooled rates" } else { "" };
-        let sharing = (*shared != Money::ZERO)
+        // Sharing moves cost between teams, and over a month leaves the company's as it is.
+        let sharing = (*shared != Money::ZERO && self.scope.teams.is_some())
             .then(|| format!("; {} after shared costs{pooled}", self.money(whole.cost + *shared)));
         let share = |share: Option<f64>| share.map_or("Unknown".to_owned(), |share| percent(Some(share)));
         let prepaid =
@@ -241,7 +242,8 @@ impl Composer<'_> {
         let mut facts: Vec<Figure> = self.figures.drivers.iter().map(driver).collect();
         let rest =
             change.gpu_change.to_cents() - self.figures.drivers.iter().map(|driver| driver.change.to_cents()).sum();
-        facts.extend((rest != Money::ZERO).then(|| Figure::new("Everything else", self.signed(rest), "", None)));
+        let label = if rest.units().abs() <= 2 * Money::CENT.units() { "Rounding" } else { "Everything else" };
+        facts.extend((rest != Money::ZERO).then(|| Figure::new(label, self.signed(rest), "", None)));
         facts.push(Figure::new("Total", self.signed(change.gpu_change), "", None));
         let price = (change.price.to_cents() != Money::ZERO)
             .then(|| format!(" The price of a GPU-hour accounts for {} of it.", self.signed(change.price)));

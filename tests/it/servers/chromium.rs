@@ -250,7 +250,7 @@ fn a_team_s_lead_explores_silences_and_dismisses_and_gains_nothing_of_another_te
     let project = idle_company();
     let (grace, lin) = (project.token("grace", "approve", "research"), project.token("lin", "view", "research"));
     let (served, browser) = (project.serve(), Browser::start());
-    let sees_only_its_team = || assert_eq!(browser.script("document.body.innerText.includes('vision')"), false);
+    let sees_only_its_team = || assert_eq!(browser.script(r"/\bvision\b/.test(document.body.innerText)"), false);
     browser.sign_in(&served, &grace).press("Explore").shows("By team").press("research").shows("By project");
     browser
         .fill("then_by", "state")

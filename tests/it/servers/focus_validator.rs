@@ -1,4 +1,4 @@
-//! The FinOps Foundation's validator, on the FOCUS export.
+//! The FOCUS validator, on the FOCUS export.
 
 use std::collections::BTreeSet;
 
