@@ -31,7 +31,7 @@ pub(super) fn fit_batches(state: &mut SessionState, plan: &LogicalPlan) {
 fn is_small(scan: &TableScan) -> bool {
     let Ok(table) = source_as_provider(&scan.source) else { return false };
     if let Some(files) = table.downcast_ref::<EveryFile>() {
-        return files.bytes() <= SMALL_BYTES;
+        return files.bytes <= SMALL_BYTES;
     }
     let rows = |table: &MemTable| {
         let parts = table

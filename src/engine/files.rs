@@ -33,15 +33,14 @@ pub(super) fn listed(schema: SchemaRef, urls: Vec<Url>) -> Result<ListingTable> 
 pub(super) struct EveryFile {
     listed: ListingTable,
     paths: Vec<PathBuf>,
+    pub bytes: u64,
 }
 
 impl EveryFile {
     pub fn new(schema: SchemaRef, paths: Vec<PathBuf>) -> Result<Self> {
-        Ok(Self { listed: listed(schema, paths.iter().map(|path| file_url(path)).collect::<Result<_>>()?)?, paths })
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
+        let urls = paths.iter().map(|path| file_url(path)).collect::<Result<_>>()?;
+        let bytes = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        Ok(Self { listed: listed(schema, urls)?, paths, bytes })
     }
 }
 

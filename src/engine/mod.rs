@@ -16,6 +16,7 @@ mod materialize;
 mod model_tests;
 mod planner;
 mod reader;
+mod remembered;
 mod result;
 mod schedule;
 mod selection;

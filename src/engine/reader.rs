@@ -1,7 +1,7 @@
 //! Read-only SQL over the published tables, as they were at one moment.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
@@ -14,11 +14,12 @@ use serde::de::DeserializeOwned;
 use super::errors::plain;
 use super::session::Session;
 use super::table::conformed;
-use super::{Parameters, Planned, QueryResult, Selection, Table, limit, state_table};
+use super::{Collected, Parameters, Planned, QueryResult, Selection, Table, limit, remembered, state_table};
 use crate::lake::{Lake, Lock};
 use crate::models::{Model, Models, Scope, Sql, built_in};
 use crate::state::{Files, State};
 use crate::text::nearest;
+use crate::values::digest::Digest;
 use crate::values::time::Time;
 
 /// In `queries/app/backtest/`, names a table as it is stored.
@@ -46,8 +47,8 @@ pub struct Reader<'a> {
     has_barrier: bool,
     /// Views by their names. Planning takes time, so each waits for a query that reads it.
     unplanned: HashMap<String, (String, Parameters)>,
-    /// The tables of `session` that are known to have no rows.
-    empty: Rc<RefCell<HashSet<String>>>,
+    /// The tables of `session` that are not views.
+    given: Rc<RefCell<HashMap<String, Table>>>,
     _reading: Rc<Lock>,
 }
 
@@ -66,7 +67,7 @@ impl<'a> Reader<'a> {
             audience: None,
             has_barrier: false,
             unplanned: HashMap::new(),
-            empty: Rc::default(),
+            given: Rc::default(),
             _reading: Rc::new(reading),
         })
     }
@@ -122,6 +123,15 @@ impl<'a> Reader<'a> {
         self.query(built_in(name)?, Vec::new())?.rows()
     }
 
+    /// As `rows`, for a short answer that the process keeps until one of the tables behind it changes.
+    pub fn remembered_rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
+        let sql = Sql::parse(built_in(name)?)?;
+        if self.teams().is_some() {
+            return QueryResult::of(self.plan_parsed_for_audience(&sql, Vec::new())?)?.rows();
+        }
+        self.remembered(name, &sql, None)?.rows()
+    }
+
     /// Lets later queries read `sql` by `name`.
     pub fn define(&self, name: &str, sql: &str, parameters: Parameters) -> Result<()> {
         self.own_session().set_view(name, self.plan_for_audience(sql, parameters)?)
@@ -141,9 +151,8 @@ impl<'a> Reader<'a> {
 
     /// Lets later queries read these rows by `name`, in place of any table that has it.
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
-        self.empty.borrow_mut().remove(name);
         self.own_session().remove(name)?;
-        self.own_session().set(name, table)
+        if let Some((_, session)) = &self.audience { session.set(name, table) } else { self.give(name, table) }
     }
 
     /// The currency of every amount.
@@ -227,13 +236,10 @@ impl<'a> Reader<'a> {
             return self.give(name, Table::empty(schema));
         }
         if let Some((sql, parameters)) = self.view(name)? {
-            sql.tables.iter().try_for_each(|input| self.load(input, Access::Stored))?;
-            let rows = self.plan(&sql, parameters)?;
-            let rows = if let Some(schema) = &schema { conformed(rows, schema)? } else { rows };
-            return if self.models.get(name).is_some_and(|model| model.declared.small) {
-                self.give(name, QueryResult::of(rows)?.collect_at_most(usize::MAX)?.into())
+            return if self.is_small(name) && parameters.is_empty() {
+                self.give(name, self.remembered(name, &sql, schema.as_ref())?.into())
             } else {
-                self.session.set_view(name, rows)
+                self.session.set_view(name, self.plan_model(&sql, parameters, schema.as_ref())?)
             };
         }
         let Some((table, schema)) = published.zip(schema) else { return Ok(()) };
@@ -253,11 +259,50 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    fn is_small(&self, name: &str) -> bool {
+        self.models.get(name).is_some_and(|model| model.declared.small)
+    }
+
+    /// Plans SQL that may read any stored table, over all teams.
+    fn plan_model(&self, sql: &Sql, parameters: Parameters, schema: Option<&SchemaRef>) -> Result<DataFrame> {
+        sql.tables.iter().try_for_each(|input| self.load(input, Access::Stored))?;
+        let rows = self.plan(sql, parameters)?;
+        if let Some(schema) = schema { conformed(rows, schema) } else { Ok(rows) }
+    }
+
+    /// The rows of a compiled-in query over all teams. They are computed only if its inputs differ from last time.
+    fn remembered(&self, name: &str, sql: &Sql, schema: Option<&SchemaRef>) -> Result<Collected> {
+        let mut digest = Digest::default();
+        let inputs = (self.replay.is_none() && self.add_inputs(sql, &mut digest)?).then(|| digest.fingerprint());
+        let compute = || QueryResult::of(self.plan_model(sql, Vec::new(), schema)?)?.collect_at_most(usize::MAX);
+        remembered::answer(name, inputs, compute)
+    }
+
+    /// Adds the rows that the SQL will read, through any models. Returns false if a view that a caller defined hides some.
+    fn add_inputs(&self, sql: &Sql, digest: &mut Digest) -> Result<bool> {
+        for name in &sql.tables {
+            let is_view = |model: &&Model| {
+                model.scope() == Scope::Read && !model.declared.small && !self.given.borrow().contains_key(name)
+            };
+            if let Some(view) = self.models.get(name).filter(is_view).map(Model::sql).transpose()?.flatten() {
+                if !self.add_inputs(view, digest)? {
+                    return Ok(false);
+                }
+                continue;
+            }
+            self.load(name, Access::Stored)?;
+            let Some(rows) = self.given.borrow().get(name).map(Table::digest).transpose()? else { return Ok(false) };
+            digest.add(name);
+            digest.add(rows.fingerprint());
+        }
+        Ok(true)
+    }
+
     /// The model's declared columns, if it is declared `empty_without` a table that has no rows.
     fn columns_if_empty(&self, model: &Model) -> Result<Option<SchemaRef>> {
         for name in &model.declared.empty_without {
             self.load(name, Access::Stored)?;
-            if self.empty.borrow().contains(name) {
+            if self.given.borrow().get(name).is_some_and(Table::is_empty) {
                 return model.schema();
             }
         }
@@ -265,7 +310,7 @@ impl<'a> Reader<'a> {
     }
 
     fn give(&self, name: &str, table: Table) -> Result<()> {
-        self.empty.borrow_mut().extend(table.is_empty().then(|| name.to_owned()));
+        self.given.borrow_mut().insert(name.to_owned(), table.clone());
         self.session.set(name, table)
     }
 }

@@ -115,6 +115,7 @@ impl Iterator for QueryResult {
 }
 
 /// An answer that can be read more than once.
+#[derive(Clone)]
 pub struct Collected(SchemaRef, Vec<RecordBatch>);
 
 impl Collected {

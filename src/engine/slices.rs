@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
-use datafusion::arrow::row::{RowConverter, SortField};
+use anyhow::Result;
 
 use super::build::{Build, Piece, Resources};
 use super::schedule::{FilesByModel, Schedule};
@@ -55,7 +54,7 @@ impl Slicer<'_> {
         let (mut digest, mut inputs) = (Digest::of([&self.sql, &self.group.by.name, &origin]), BTreeMap::new());
         for (piece, (input, _)) in pieces.into_iter().zip(&self.group.inputs) {
             let table = piece.into_table()?;
-            digest.add(digest_of(&table)?.fingerprint());
+            digest.add(table.digest()?.fingerprint());
             inputs.insert(input.name.clone(), table);
         }
         let digest = digest.fingerprint();
@@ -87,23 +86,5 @@ impl Piece {
                 Ok(Table::Rows(schema.clone(), rows.map(|batch| recast(&batch?, &schema)).collect::<Result<_>>()?))
             }
         }
-    }
-}
-
-/// It does not depend on the order of the rows.
-fn digest_of(table: &Table) -> Result<Digest> {
-    match table {
-        // A lake file is named after its content.
-        Table::Stored(_, _, files) => Ok(Digest::of(files.iter().map(|file| &file.0))),
-        Table::Rows(schema, batches) => {
-            let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone()));
-            let converter = RowConverter::new(fields.collect())?;
-            let mut rows = converter.empty_rows(0, 0);
-            batches.iter().try_for_each(|batch| converter.append(&mut rows, batch.columns()))?;
-            let mut rows: Vec<_> = rows.iter().collect();
-            rows.sort_unstable();
-            Ok(Digest::of(rows))
-        }
-        Table::Files(..) | Table::Shared(..) => bail!("a slice cannot be computed from scratch files"),
     }
 }

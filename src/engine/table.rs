@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::{MemTable, ViewTable};
 use datafusion::logical_expr::{EmptyRelation, LogicalPlan, cast, ident};
@@ -15,6 +16,7 @@ use url::Url;
 use super::errors::plain;
 use super::files::{EveryFile, listed};
 use crate::lake::{Lake, LakeFile, recast};
+use crate::values::digest::Digest;
 
 #[derive(Clone)]
 pub enum Table {
@@ -41,6 +43,26 @@ impl Table {
             Self::Files(_, paths) => paths.is_empty(),
             Self::Rows(_, batches) => batches.iter().all(|batch| batch.num_rows() == 0),
             Self::Shared(_, urls) => urls.is_empty(),
+        }
+    }
+
+    /// Stands for its rows, whatever their order.
+    pub(super) fn digest(&self) -> Result<Digest> {
+        match self {
+            // A lake file is named after its content.
+            Self::Stored(_, _, files) => Ok(Digest::of(files.iter().map(|file| &file.0))),
+            Self::Rows(schema, batches) => {
+                let fields = schema.fields().iter().map(|field| SortField::new(field.data_type().clone()));
+                let converter = RowConverter::new(fields.collect())?;
+                let mut rows = converter.empty_rows(0, 0);
+                for batch in batches {
+                    converter.append(&mut rows, recast(batch, schema)?.columns())?;
+                }
+                let mut rows: Vec<_> = rows.iter().collect();
+                rows.sort_unstable();
+                Ok(Digest::of(rows))
+            }
+            Self::Files(..) | Self::Shared(..) => bail!("scratch files have no digest"),
         }
     }
 

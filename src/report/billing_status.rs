@@ -37,11 +37,9 @@ impl BillingStatus {
         struct Reach {
             billed_until: Option<Time>,
         }
-        let reach = reader.query("select billed_until from bill_reach", Vec::new())?.collect_at_most(1)?;
-        let billed_until = reach.rows::<Reach>()?.pop().and_then(|reach| reach.billed_until);
-        // Many tables read it, so it is computed once.
-        reader.set("bill_reach", reach.into())?;
-        Ok(Self { currency: reader.currency()?, billed_until, bills: reader.rows("report/months")? })
+        let reach = reader.query("select billed_until from bill_reach", Vec::new())?.rows::<Reach>()?.pop();
+        let billed_until = reach.and_then(|reach| reach.billed_until);
+        Ok(Self { currency: reader.currency()?, billed_until, bills: reader.remembered_rows("report/months")? })
     }
 
     /// Oldest first.

@@ -111,11 +111,8 @@ impl<'a> Scope<'a> {
 
     /// The first rows of a compiled-in query. A filter that is not among `filters` must not be in the query.
     pub fn table(&self, query: &str, filters: &[(&str, &str)], most: usize) -> Result<Table> {
-        self.first_rows(built_in(query)?, self.parameters(filters), most)
-    }
-
-    pub fn first_rows(&self, sql: &str, parameters: Parameters, most: usize) -> Result<Table> {
-        Table::of(self.reader.select(sql, parameters, &Selection::first(most))?, most, &self.billing.currency)
+        let rows = self.reader.select(built_in(query)?, self.parameters(filters), &Selection::first(most))?;
+        Table::of(rows, most, &self.billing.currency)
     }
 
     /// The query of one of the report's tables.
@@ -184,7 +181,7 @@ pub struct TeamName {
 
 /// The teams in the ledger and in the settings.
 pub fn known_teams(config: &Config, reader: &Reader<'_>) -> Result<BTreeSet<String>> {
-    let billed = reader.rows::<TeamName>("pages/teams")?.into_iter().map(|named| named.team);
+    let billed = reader.remembered_rows::<TeamName>("pages/teams")?.into_iter().map(|named| named.team);
     let named = config.teams.keys().flat_map(|name| [config.ancestors(name), vec![name.trim().to_owned()]]).flatten();
     Ok(billed.chain(named).collect())
 }

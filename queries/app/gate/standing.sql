@@ -12,7 +12,7 @@ select s.*, p.*
 from (
     select coalesce(sum(cost), 0) as spent, coalesce(sum(gpu_hours), 0) as spent_gpu_hours
     from budget_days
-    where team = $team and project = $project
+    where team = $team and project = $project and by_project = ($project <> '')
         and narrowed_by = narrowed_by(nullif($owner, ''), nullif($dimension, ''), $dimension_value)
         and counts_for_budget(day, billing_period, to_char($until, '%Y-%m'), $from, $until)
 ) s

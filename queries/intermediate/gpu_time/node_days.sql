@@ -101,11 +101,21 @@ choices as (
         valid_from,
         valid_until,
         short_name,
-        min(tier) as tier,
-        first_value(machine_id order by tier) as machine_id,
-        first_value(is_ambiguous order by tier) as is_ambiguous
+        max(case when tier = 1 then machine_id end) as pool_id,
+        first_value(machine_id order by tier = 1, tier) as machine_id,
+        first_value(is_ambiguous order by tier = 1, tier) as is_ambiguous
     from tier_choices
     group by node, valid_from, valid_until, short_name
+),
+
+-- A pool takes the nodes that match its pattern, except one that is known to be a machine with bill lines of its own.
+placed as (
+    select c.node, c.valid_from, c.valid_until, c.short_name, coalesce(b.machine_id, c.pool_id, c.machine_id) as machine_id,
+        c.pool_id is not null and b.machine_id is null as is_pool
+    from choices c
+    left join billed_instances b
+        on b.machine_id = c.machine_id and not c.is_ambiguous and start_of_day(c.valid_from) between b.first_day and b.last_day
+    where c.pool_id is not null or not c.is_ambiguous
 )
 
 select
@@ -116,6 +126,5 @@ select
     machine_id,
     -- A pool is one machine to the bill, but its nodes' GPUs are told apart.
     case when is_instance_id(machine_id) then machine_id else short_name end as host,
-    tier = 1 as is_pool
-from choices
-where not is_ambiguous
+    is_pool
+from placed

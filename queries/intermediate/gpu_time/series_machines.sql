@@ -1,4 +1,5 @@
--- One row is a span in which a telemetry series comes from one machine. Its own label wins over the node map.
+-- One row is a span in which a telemetry series comes from one machine. Its own label wins over the node map,
+-- except on a day on which its node is in a pool.
 
 with pools_by_day as (
     select distinct node, day from node_days where is_pool
@@ -8,7 +9,8 @@ placed as (
     select s.series_id, n.machine_id, n.host, n.valid_from, n.valid_until
     from gpu_series s
     join node_days n on n.node = s.node and n.day = s.day
-    where s.machine_id is null or n.is_pool
+    left join pools_by_day p on p.node = s.node and p.day = s.day
+    where s.machine_id is null or p.node is not null
     union all
     select s.series_id, s.machine_id, case when is_instance_id(s.machine_id) then s.machine_id else n.short_name end, s.first_at, s.last_at
     from gpu_series s

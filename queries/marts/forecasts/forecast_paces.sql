@@ -2,9 +2,9 @@
 -- another team's, and is left out. The only GPU cost that is one-off is that of Capacity Blocks.
 
 with scopes as (
-    select * from budget_days where project = ''
+    select * from budget_days where by_project is not true
     union all
-    select d.* from (select distinct project from budgets where project is not null) b join budget_days d on d.project = b.project
+    select d.* from budget_projects b join budget_days d on d.project = b.project where d.by_project
 ),
 
 recent as (

@@ -4,7 +4,7 @@
 with reach as (
     select day_number(r.billed_until) as today, h.ledger_from, greatest(day_number(r.billed_until) - 28, h.ledger_from) as first_day
     from bill_reach r
-    cross join (select day_number(min(day)) as ledger_from from daily_costs) h
+    cross join (select day_number(min(day)) as ledger_from from daily_totals) h
 ),
 
 days as (
