@@ -1,11 +1,12 @@
-//! Guards against two faults in how DataFusion 55 moves filters.
+//! Guards against three faults in how DataFusion 55 moves filters.
 
 use std::sync::Arc;
 
+use datafusion::common::DFSchema;
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result;
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::expr_rewriter::normalize_col_with_schemas_and_ambiguity_check;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::push_down_filter::PushDownFilter;
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 
@@ -19,6 +20,9 @@ pub fn guarded_rules() -> Vec<Rule> {
 
 /// A filter that names no column is moved below a total, and is lost, since a total has one row even over no input.
 /// A filter on a union's constant column becomes such a filter.
+///
+/// A filter that was moved through a union whose other branches are empty names its columns without their table. It then moves no
+/// further, so their tables are added here.
 #[derive(Debug)]
 struct KeepAboveTotals;
 
@@ -31,7 +35,10 @@ impl OptimizerRule for KeepAboveTotals {
         Some(ApplyOrder::TopDown)
     }
 
-    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    fn rewrite(&self, mut plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+        if let LogicalPlan::Filter(filter) = &mut plan {
+            qualify(&mut filter.predicate, &[filter.input.schema()]);
+        }
         let mut below = &plan;
         while let LogicalPlan::Filter(filter) = below {
             below = &filter.input;
@@ -60,14 +67,20 @@ impl OptimizerRule for QualifyJoinFilters {
     fn rewrite(&self, mut plan: LogicalPlan, _: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
         if let LogicalPlan::Join(join) = &mut plan
             && let Some(filter) = &mut join.filter
-            && filter.column_refs().iter().any(|column| column.relation.is_none())
+            && qualify(filter, &[join.left.schema(), join.right.schema()])
         {
-            let sides = [&**join.left.schema(), &**join.right.schema()];
-            if let Ok(qualified) = normalize_col_with_schemas_and_ambiguity_check(filter.clone(), &[&sides], &[]) {
-                *filter = qualified;
-                return Ok(Transformed::yes(plan));
-            }
+            return Ok(Transformed::yes(plan));
         }
         Ok(Transformed::no(plan))
     }
+}
+
+/// Names each of the filter's columns with its table among the `inputs`. Returns whether it did anything.
+fn qualify(filter: &mut Expr, inputs: &[&DFSchema]) -> bool {
+    if filter.column_refs().iter().all(|column| column.relation.is_some()) {
+        return false;
+    }
+    normalize_col_with_schemas_and_ambiguity_check(filter.clone(), &[inputs], &[])
+        .map(|qualified| *filter = qualified)
+        .is_ok()
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::BatchCoalescer;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::json::WriterBuilder;
 use datafusion::arrow::json::writer::JsonArray;
@@ -12,8 +13,10 @@ use futures::TryStreamExt;
 use futures::stream::SelectAll;
 use serde::de::DeserializeOwned;
 
+use super::Table;
+use super::table::{with_plain_text, with_text_views};
 use super::timeout::QueryTimeout;
-use super::{Selection, Table};
+use crate::lake::recast;
 use crate::system::resources;
 use crate::text::counted;
 
@@ -23,17 +26,6 @@ pub struct Planned(pub(super) DataFrame);
 impl Planned {
     pub fn run(self) -> Result<QueryResult> {
         QueryResult::of(self.0)
-    }
-
-    /// Computes all of its rows before it returns.
-    pub fn run_whole(self) -> Result<QueryResult> {
-        let Collected(schema, batches) = self.run()?.collect_at_most(usize::MAX)?;
-        let rows = RecordBatchStreamAdapter::new(schema, futures::stream::iter(batches.into_iter().map(Ok)));
-        Ok(QueryResult(Box::pin(rows), QueryTimeout::default()))
-    }
-
-    pub fn select(self, selection: &Selection) -> Result<Self> {
-        selection.of(self.0).map(Self)
     }
 }
 
@@ -79,7 +71,7 @@ impl QueryResult {
 
     /// Writes one Parquet file.
     pub fn write_parquet(self, out: impl std::io::Write + Send) -> Result<()> {
-        crate::lake::write_parquet(out, &super::table::with_plain_text(&self.schema()), self)
+        crate::lake::write_parquet(out, &with_plain_text(&self.schema()), self)
     }
 
     /// For showing to people: amounts pass through a float.
@@ -125,6 +117,27 @@ impl Collected {
 
     pub fn rows<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         rows(self.1.iter().cloned().map(Ok))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.1.iter().map(RecordBatch::get_array_memory_size).sum()
+    }
+
+    /// A copy that holds on to no other memory. A query's last few rows can point into all the text that it read.
+    pub(super) fn compacted(self) -> Result<Self> {
+        let (schema, count) = (with_text_views(&self.0), self.1.iter().map(RecordBatch::num_rows).sum::<usize>());
+        let mut copy = BatchCoalescer::new(schema.clone(), count.max(1));
+        for batch in &self.1 {
+            copy.push_batch(recast(batch, &schema)?)?;
+        }
+        Ok(Self(schema, Vec::from_iter(copy.next_completed_batch())))
+    }
+}
+
+impl From<Collected> for QueryResult {
+    fn from(Collected(schema, batches): Collected) -> Self {
+        let rows = RecordBatchStreamAdapter::new(schema, futures::stream::iter(batches.into_iter().map(Ok)));
+        Self(Box::pin(rows), QueryTimeout::default())
     }
 }
 

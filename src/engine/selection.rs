@@ -8,7 +8,7 @@ use super::errors::plain;
 use crate::config::Invalid;
 use crate::text::quoted;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub skipped: usize,
     /// One row more is fetched, which shows that there are more.
@@ -17,7 +17,7 @@ pub struct Selection {
     pub sort: Option<Sort>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Sort {
     pub column: String,
     pub is_descending: bool,

@@ -12,7 +12,6 @@ use super::monthly_budget::Budget;
 use super::{Gate, Group, Identity, Launch};
 use crate::config::{self, team_key};
 use crate::engine::{Reader, moment};
-use crate::models::built_in;
 use crate::pipeline::lookups::{attributes_of, budgets_in, project_of_job, refresh_narrow_budgets};
 use crate::text::quantity;
 use crate::values::money::Money;
@@ -204,7 +203,7 @@ impl Gate<'_> {
                 .chain(times.map(|(name, time)| (name, moment(time))))
                 .chain([("has_approvals", (project.is_none() && dimension.is_none()).into())]);
         let parameters = parameters.map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(reader.query(built_in("gate/standing")?, parameters)?.rows()?.pop().unwrap_or_default())
+        Ok(reader.few_rows("gate/standing", parameters)?.pop().unwrap_or_default())
     }
 }
 

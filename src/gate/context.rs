@@ -7,7 +7,6 @@ use super::market::Market;
 use super::{Gate, Identity, Launch, summary};
 use crate::config::team_key;
 use crate::engine::Reader;
-use crate::models::built_in;
 use crate::state::{Approval, ApprovalKind, ApprovalStatus};
 use crate::text::decimal;
 use crate::values::money::Money;
@@ -60,7 +59,7 @@ impl Gate<'_> {
         let parameters =
             vec![("team".to_owned(), request.team.as_str().into()), ("month".to_owned(), month.as_str().into())];
         let reader = Reader::open(self.lake, self.state)?;
-        let outlook: Option<Outlook> = reader.query(built_in("gate/outlook")?, parameters)?.rows()?.pop();
+        let outlook: Option<Outlook> = reader.few_rows("gate/outlook", parameters)?.pop();
         let (spent, forecast) = outlook.map_or((None, None), |outlook| (outlook.spent, outlook.forecast));
         let show = |amount: Money| amount.display(&market.currency);
         let budget = match (&market.budget, spent) {

@@ -9,8 +9,8 @@ use super::monthly_budget::Budget;
 use crate::catalog::Catalog;
 use crate::config::GateSettings;
 use crate::engine::{Reader, moment};
-use crate::models::built_in;
 use crate::values::money::Money;
+use crate::values::time::DAY;
 
 const PRICE_LIST: &str = "the price list of July 2026 (us-east-1, on demand)";
 
@@ -49,17 +49,16 @@ pub struct Market {
 impl Market {
     pub fn for_team(gate: &Gate<'_>, team: &str) -> Result<Self> {
         let reader = Reader::open(gate.lake, gate.state)?;
-        let ask = |query: &str| {
-            let parameters = vec![("now".to_owned(), moment(gate.now)), ("team".to_owned(), ScalarValue::from(team))];
-            reader.query(built_in(query)?, parameters)
-        };
+        // Both queries read whole days, so one answer serves for all of today.
+        let today = || ("today".to_owned(), moment(gate.now.floor(DAY)));
         Ok(Self {
             catalog: gate.config.catalog()?,
             settings: gate.config.gate(),
             currency: reader.currency()?,
             budget: gate.monthly_budget(&reader, team)?,
-            paid: ask("gate/prices")?.rows()?,
-            busy_shares: ask("gate/busy_shares")?.rows()?,
+            paid: reader.few_rows("gate/prices", vec![today()])?,
+            busy_shares: reader
+                .few_rows("gate/busy_shares", vec![today(), ("team".to_owned(), ScalarValue::from(team))])?,
         })
     }
 

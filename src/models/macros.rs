@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, anyhow, ensure};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, visit_expressions, visit_expressions_mut,
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, VisitMut, visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -47,10 +47,19 @@ pub(super) fn expand(statement: &mut Statement) -> Result<bool> {
         _ => return Ok(false),
     };
     let (macros, mut terms) = (all()?, 0);
-    let outcome = visit_expressions_mut(statement, |call| {
-        replace(call, macros, &mut terms).map_or_else(ControlFlow::Break, ControlFlow::Continue)
-    });
-    outcome.break_value().map_or(Ok(terms > 0), Err)
+    for_each_term(statement, &mut |call| replace(call, macros, &mut terms))?;
+    Ok(terms > 0)
+}
+
+/// The inner terms come first. `visit` is no type parameter, since each would add a copy of the whole walk to the binary.
+fn for_each_term(node: &mut impl VisitMut, visit: &mut dyn FnMut(&mut Expr) -> Result<()>) -> Result<()> {
+    visit_expressions_mut(node, breaking_on_error(visit)).break_value().map_or(Ok(()), Err)
+}
+
+fn breaking_on_error(
+    visit: &mut dyn FnMut(&mut Expr) -> Result<()>,
+) -> impl FnMut(&mut Expr) -> ControlFlow<anyhow::Error> {
+    |term| visit(term).map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }
 
 fn replace(call: &mut Expr, macros: &HashMap<String, Macro>, terms: &mut usize) -> Result<()> {
@@ -70,18 +79,18 @@ fn replace(call: &mut Expr, macros: &HashMap<String, Macro>, terms: &mut usize) 
         parameters.join(", ")
     );
     let mut body = body.clone();
-    let _ = visit_expressions_mut(&mut body, |term| {
+    for_each_term(&mut body, &mut |term| {
         if let Expr::Identifier(word) = term
             && let Some(at) = parameters.iter().position(|parameter| *parameter == word.value)
         {
             *term = Expr::Nested(Box::new(arguments[at].clone()));
         }
-        ControlFlow::<()>::Continue(())
-    });
-    let _ = visit_expressions(&body, |_| {
+        Ok(())
+    })?;
+    for_each_term(&mut body, &mut |_| {
         *terms += 1;
-        ControlFlow::<()>::Continue(())
-    });
+        Ok(())
+    })?;
     ensure!(*terms <= MOST_TERMS, "the query's macros stand for more than {MOST_TERMS} terms; simplify it");
     *call = Expr::Nested(Box::new(body));
     Ok(())

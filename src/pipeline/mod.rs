@@ -136,8 +136,10 @@ impl Pipeline<'_> {
             )
         );
         let models = Models::load(self.config.queries_dir.as_deref())?;
-        // A project that cannot be built is refused before any source is read.
-        models.steps()?;
+        // A user's SQL that cannot be built is refused before any source is read.
+        if self.config.queries_dir.is_some() {
+            models.steps()?;
+        }
         for warning in models.unused() {
             tracing::warn!("{warning}");
         }

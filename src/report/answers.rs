@@ -7,14 +7,14 @@ use serde::de::DeserializeOwned;
 
 use super::Scope;
 use super::table::Table;
-use crate::engine::{Planned, QueryResult, Selection};
+use crate::engine::{Answer, Collected, Selection};
 use crate::system::resources;
-use crate::system::runtime::try_in_parallel;
+use crate::system::runtime::in_parallel_as_made;
 
 pub(super) struct Answers<'a> {
     currency: &'a str,
     /// By the query's name, with the most rows that are shown of it.
-    results: BTreeMap<&'static str, (QueryResult, Option<usize>)>,
+    results: BTreeMap<&'static str, (Collected, Option<usize>)>,
 }
 
 impl<'a> Answers<'a> {
@@ -22,12 +22,12 @@ impl<'a> Answers<'a> {
     pub fn of(scope: &'a Scope<'_>, queries: impl Iterator<Item = (&'static str, Option<usize>)>) -> Result<Self> {
         let plan = |(id, most): (&'static str, Option<usize>)| {
             let ((sql, parameters), selection) = (scope.query_of(id)?, Selection { most, ..Selection::default() });
-            Ok((id, scope.reader().prepare(&sql, parameters)?.select(&selection)?, most))
+            Ok((id, scope.reader().answer(&sql, parameters, &selection)?, most))
         };
-        let planned = queries.map(plan).collect::<Result<Vec<_>>>()?;
-        let run = |(id, query, most): (_, Planned, _)| Ok((id, (query.run_whole()?, most)));
-        let results = try_in_parallel(planned, resources::models_at_once(), run)?;
-        Ok(Self { currency: &scope.billing.currency, results: results.into_iter().collect() })
+        let run =
+            |planned: Result<(_, Answer, _)>| planned.and_then(|(id, query, most)| Ok((id, (query.collect()?, most))));
+        let results = in_parallel_as_made(queries.map(plan), resources::models_at_once(), run);
+        Ok(Self { currency: &scope.billing.currency, results: results.into_iter().collect::<Result<_>>()? })
     }
 
     pub fn rows<T: DeserializeOwned>(&mut self, id: &str) -> Result<Vec<T>> {
@@ -36,10 +36,10 @@ impl<'a> Answers<'a> {
 
     pub fn table(&mut self, id: &str) -> Result<Table> {
         let (result, most) = self.take(id)?;
-        Table::of(result, most.unwrap_or(usize::MAX), self.currency)
+        Table::of(result.into(), most.unwrap_or(usize::MAX), self.currency)
     }
 
-    fn take(&mut self, id: &str) -> Result<(QueryResult, Option<usize>)> {
+    fn take(&mut self, id: &str) -> Result<(Collected, Option<usize>)> {
         self.results.remove(id).with_context(|| format!("the query {id} was not asked"))
     }
 }

@@ -12,9 +12,8 @@ use crate::values::time::Time;
 
 /// With this, the longest mail stays well under the size at which Gmail clips it.
 const MOST_ROWS: usize = 8;
-/// The report's tables, the slowest first, and how many rows of each it shows.
+/// The report's tables, and how many rows of each it shows. The slowest come first, and the one that is slowest to plan comes last.
 const FIRST_ROWS: [(&str, usize); 10] = [
-    ("budgets", MOST_ROWS),
     ("problems", 5),
     ("commitments", MOST_ROWS),
     ("runs", 5),
@@ -24,6 +23,7 @@ const FIRST_ROWS: [(&str, usize); 10] = [
     ("approvals", MOST_ROWS),
     ("units", MOST_ROWS),
     ("savings", 3),
+    ("budgets", MOST_ROWS),
 ];
 
 /// A row of `queries/app/report/days.sql`: a day, or with none the whole period.

@@ -106,13 +106,13 @@ impl<'a> Scope<'a> {
     }
 
     pub fn rows<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>> {
-        self.reader.query(built_in(query)?, self.parameters(&[]))?.rows()
+        self.reader.few_rows(query, self.parameters(&[]))
     }
 
     /// The first rows of a compiled-in query. A filter that is not among `filters` must not be in the query.
     pub fn table(&self, query: &str, filters: &[(&str, &str)], most: usize) -> Result<Table> {
-        let rows = self.reader.select(built_in(query)?, self.parameters(filters), &Selection::first(most))?;
-        Table::of(rows, most, &self.billing.currency)
+        let rows = self.reader.answer(built_in(query)?, self.parameters(filters), &Selection::first(most))?;
+        Table::of(rows.collect()?.into(), most, &self.billing.currency)
     }
 
     /// The query of one of the report's tables.
@@ -125,8 +125,9 @@ impl<'a> Scope<'a> {
             return Ok((sql, self.parameters(&[("tag", tag)])));
         }
         if id == "problems" {
-            let users = self.reader.of_all_teams().query(built_in("report/capacity_users")?, self.parameters(&[]))?;
-            self.reader.set("capacity_users", users.collect_at_most(usize::MAX)?.into())?;
+            let (sql, all) = (built_in("report/capacity_users")?, Selection::default());
+            let users = self.reader.of_all_teams().answer(sql, self.parameters(&[]), &all)?;
+            self.reader.set("capacity_users", users.collect()?.into())?;
         }
         Ok((built_in(&format!("report/{id}"))?.to_owned(), self.parameters(&[])))
     }
@@ -181,7 +182,7 @@ pub struct TeamName {
 
 /// The teams in the ledger and in the settings.
 pub fn known_teams(config: &Config, reader: &Reader<'_>) -> Result<BTreeSet<String>> {
-    let billed = reader.remembered_rows::<TeamName>("pages/teams")?.into_iter().map(|named| named.team);
+    let billed = reader.few_rows::<TeamName>("pages/teams", Vec::new())?.into_iter().map(|named| named.team);
     let named = config.teams.keys().flat_map(|name| [config.ancestors(name), vec![name.trim().to_owned()]]).flatten();
     Ok(billed.chain(named).collect())
 }

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use super::billing_status::no_bill;
 use crate::config::{Config, Invalid};
 use crate::engine::Reader;
-use crate::models::built_in;
 use crate::state::{Closing, Invoice, State, StatementLine};
 use crate::text::escape_formula;
 use crate::values::money::Money;
@@ -103,7 +102,7 @@ impl Statements<'_> {
     }
 
     fn ask<T: serde::de::DeserializeOwned>(&self, query: &str, month: Month) -> Result<Vec<T>> {
-        self.reader.query(built_in(query)?, vec![("month".to_owned(), month.to_string().into())])?.rows()
+        self.reader.few_rows(query, vec![("month".to_owned(), month.to_string().into())])
     }
 
     fn invoices(&self, month: Month) -> Result<Vec<Invoice>> {

@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::engine::{Collected, Reader, TimedOut};
 use crate::state::{Alert, Recorded, State};
 use crate::system::resources;
-use crate::system::runtime::in_parallel;
+use crate::system::runtime::in_parallel_as_made;
 use crate::values::time::Time;
 
 /// A rule that takes longer than this is put off until the other rules' alerts have gone out.
@@ -74,12 +74,12 @@ impl Judge<'_> {
         self.open.iter().filter(|old| old.alert.rule == rule.name)
     }
 
-    /// Runs the rules' queries, several at a time. Returns their rows by the rules' names.
+    /// Runs the rules' queries, several at a time, while this thread plans the later ones. Returns their rows by the rules' names.
     fn query_together<'r>(&self, rules: &'r Rules) -> HashMap<&'r str, Result<Collected>> {
         let enabled = rules.iter().filter_map(|(name, rule)| Some((name, rule.ok().filter(|rule| rule.enabled)?)));
         let queries =
             enabled.map(|(name, rule)| (name, rule.timeout().min(SLOW), rule.prepare(self.reader, self.as_of)));
-        let found = in_parallel(queries.collect::<Vec<_>>(), resources::models_at_once(), |(name, timeout, query)| {
+        let found = in_parallel_as_made(queries, resources::models_at_once(), |(name, timeout, query)| {
             let started = Instant::now();
             let rows = query.and_then(|query| rows_of(query, started + timeout));
             tracing::debug!("the query of the rule {name} ran for {:.0?}", started.elapsed());

@@ -56,6 +56,11 @@ pub fn bytes_for_models() -> usize {
     memory_bytes() / 4
 }
 
+/// What the answers that are kept for later pages may take together.
+pub fn bytes_for_kept_answers() -> usize {
+    memory_bytes() / 32
+}
+
 /// How many models are computed at the same time. Each has buffers that nobody counts, so each needs a gibibyte of the limit.
 pub fn models_at_once() -> usize {
     (memory_bytes() >> 30).clamp(1, threads())

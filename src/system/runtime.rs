@@ -39,7 +39,28 @@ where
     I: IntoIterator<IntoIter: ExactSizeIterator + Send>,
 {
     let items = items.into_iter();
-    let (threads, queue) = (threads.min(items.len()), Mutex::new(items.enumerate()));
+    share_out(threads.min(items.len()), items, work, || ())
+}
+
+/// As `in_parallel`, for items that take time to make, and that only this thread can make. The others begin with the first ones.
+pub fn in_parallel_as_made<T: Send, R: Send>(
+    items: impl Iterator<Item = T>,
+    threads: usize,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let (sender, made) = std::sync::mpsc::channel();
+    // The sender ends with the closure, which ends the queue.
+    share_out(threads, made.into_iter(), work, move || items.for_each(|item| drop(sender.send(item))))
+}
+
+/// This thread is one of the `threads`, and does `first` before it takes any item.
+fn share_out<T, R: Send>(
+    threads: usize,
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(T) -> R + Sync,
+    first: impl FnOnce(),
+) -> Vec<R> {
+    let queue = Mutex::new(items.enumerate());
     let worker = || {
         let turns = std::iter::from_fn(|| queue.lock().unwrap_or_else(PoisonError::into_inner).next());
         turns.map(|(at, item)| (at, work(item))).collect::<Vec<_>>()
@@ -47,6 +68,7 @@ where
     let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
         let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker).ok();
         let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+        first();
         let mut results = worker();
         for other in others {
             results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

@@ -3,5 +3,5 @@
 
 select p.subject as instance_type, p.pricing = 'spot' as is_spot, p.region, p.price
 from bill_reach r
-join gpu_prices p on p.last_day >= to_unixtime(r.billed_until) - days(30) and p.last_day >= to_unixtime($now) - days(120)
+join gpu_prices p on p.last_day >= to_unixtime(r.billed_until) - days(30) and p.last_day > to_unixtime($today) - days(120)
 where p.level in ('type', 'type_in_region') and (p.level = 'type' or p.region is not null) and p.pricing in ('on_demand', 'spot')

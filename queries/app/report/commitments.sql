@@ -1,15 +1,21 @@
 -- One row is a commitment in the period's last month, the least used first. A team sees those that it used or owns,
 -- with its own part of their cost. Its loss is what went unused, and what it covered of idle GPUs.
 
-with own as (
+with lines as (
+    select commitment_id, state, instance_type, region, account_id, sum(cost) as cost
+    from ledger
+    where billing_period = $last_month and commitment_id is not null
+    group by all
+),
+
+own as (
     select commitment_id, sum(case when state <> 'unused_commitment' then cost else 0 end) as used_cost,
         sum(case when state = 'unused_commitment' then cost else 0 end) as unused_cost,
         sum(case when state = 'idle' then cost else 0 end) as idle_cost,
         case when min(instance_type) = max(instance_type) then min(instance_type) end as instance_type,
         case when min(region) = max(region) then min(region) end as region,
         case when min(account_id) = max(account_id) then min(account_id) end as account
-    from ledger
-    where billing_period = $last_month and commitment_id is not null
+    from lines
     group by 1
 ),
 

@@ -8,11 +8,10 @@ union all by name
 
 select j.holder_id, run_name, named_team, 'the run list' as named_by, job_user as owner, coalesce(j.project, p.project) as project,
     workload, usual_workload, account as slurm_account, job_partition, holder_key
-from (
-    select *, row_number() over (partition by holder_id order by attempt_id) as place from job_holders
-) j
+from job_holders j
 left join job_projects p on p.holder_id = j.holder_id
-where place = 1
+-- A job's holder has the id of one of its attempts.
+where j.attempt_id = j.holder_id
 
 union all by name
 

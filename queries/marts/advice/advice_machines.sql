@@ -3,7 +3,7 @@
 
 with teams as (
     select
-        machine_key, resource_id, instance_type, region, family, team,
+        machine_key, resource_id, instance_type, region, team,
         sum(cost) as cost,
         bool_or(run_id is null) as owns_it,
         min(run_id) as first_run,
@@ -21,7 +21,7 @@ with teams as (
 
 machines as (
     select
-        machine_key, resource_id, instance_type, region, family,
+        machine_key, resource_id, instance_type, region, commitment_family(instance_type, region) as family,
         -- A cluster's node belongs to whoever pays for it when nobody holds it.
         first_value(team order by owns_it desc, cost desc, team) as team,
         case when min(first_workload) <> max(last_workload) then 'mixed' else min(first_workload) end as workload,
@@ -32,18 +32,17 @@ machines as (
         min(first_at) as first_at,
         max(last_at) as last_at
     from teams
-    group by machine_key, resource_id, instance_type, region, family
+    group by machine_key, resource_id, instance_type, region
 )
 
 select
     row_number() over ()::bigint as machine,
-    m.*,
+    m.* except (resource_last_at),
     case
         -- An instance whose type was changed counts as what it is now.
-        when m.resource_id is null or m.last_at < latest.last_at then null
+        when m.resource_id is null or m.last_at < m.resource_last_at then null
         when m.last_at - m.first_at < days(7) then concat('short-lived ', m.instance_type, ' of ', m.team, ' in ' || m.region)
         when m.last_at >= w.until - days(4) then m.resource_id
     end as subject
 from advice_window w
-cross join machines m
-left join (select resource_id, max(last_at) as last_at from teams group by resource_id) latest on latest.resource_id = m.resource_id
+cross join (select *, max(last_at) over (partition by resource_id) as resource_last_at from machines) m

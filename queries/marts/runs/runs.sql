@@ -46,14 +46,14 @@ attempts as (
         run_id,
         -- A run list may give an attempt as one row for each node.
         count(distinct started_at) as attempts,
-        count(distinct case when status in ('preempted', 'node_failure') then started_at end) as interruptions,
+        count(distinct case when is_interruption(status) then started_at end) as interruptions,
         first_value(status order by started_at desc, ended_at desc, status) as status,
         first_value(name order by started_at desc, name) as name
     from jobs
     where run_id in (select run_id from with_several_jobs)
     group by run_id
     union all
-    select run_id, 1, case when status in ('preempted', 'node_failure') then 1 else 0 end, status, name
+    select run_id, 1, case when is_interruption(status) then 1 else 0 end, status, name
     from jobs j
     where not exists (select 1 from with_several_jobs s where s.run_id = j.run_id)
 ),

@@ -245,5 +245,5 @@ fn sizes(arguments: &Scaling, defaults: &mut Defaults<'_>) -> Planned {
     let needs_price = arguments.timings.iter().any(|timing| timing.price.is_none());
     let price = if needs_price { defaults.price(arguments.price)? } else { None };
     let figures = scaling(&arguments.timings, price, arguments.repeats, arguments.deadline).map_err(invalid)?;
-    Ok((json!(figures), show::scaling(&figures, &defaults.currency)))
+    Ok((json!(figures), show::scaling(&figures, arguments.deadline.is_some(), &defaults.currency)))
 }

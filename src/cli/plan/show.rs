@@ -79,10 +79,9 @@ pub fn comparison(Comparison { offers, cheapest, most_sensitive_input, .. }: &Co
     format!("{grid}\n\nCheapest: {cheapest}{}.{}", caveat.unwrap_or_default(), sway.unwrap_or_default())
 }
 
-pub fn scaling(Scaling { sizes, cheapest }: &Scaling, currency: &str) -> String {
+pub fn scaling(Scaling { sizes, cheapest }: &Scaling, has_deadline: bool, currency: &str) -> String {
     let headings = ["size", "GPUs", "hours", "cost", "speed-up", "cost change", "in time"];
-    let are_all_in_time = sizes.iter().all(|size| size.meets_deadline);
-    let shown = headings.len() - usize::from(are_all_in_time);
+    let shown = headings.len() - usize::from(!has_deadline);
     let mut grid = Grid::new(headings.into_iter().take(shown).map(|heading| (heading, heading != "size")));
     for size in sizes {
         let cells = [
@@ -96,7 +95,7 @@ pub fn scaling(Scaling { sizes, cheapest }: &Scaling, currency: &str) -> String 
         ];
         grid.push(cells.into_iter().take(shown));
     }
-    let label = if are_all_in_time { "Cheapest" } else { "Cheapest in time" };
+    let label = if has_deadline { "Cheapest in time" } else { "Cheapest" };
     let verdict = cheapest.as_ref().map_or("None meets the deadline".to_owned(), |name| format!("{label}: {name}"));
     format!("{grid}\n\n{verdict}.")
 }

@@ -177,8 +177,8 @@ impl<'a> Page<'a> {
             .map_or(Some(1), |text| text.parse::<usize>().ok().filter(|number| (1..1_000_000).contains(number)));
         let number = number.ok_or_else(|| Invalid("page must be a whole number from 1".to_owned()))?;
         let selection = Selection { skipped: (number - 1) * PAGE_ROWS, most: Some(PAGE_ROWS), sort };
-        let mut table =
-            link(Table::of(reader.select(&sql, parameters, &selection)?, PAGE_ROWS, &self.scope.billing.currency)?);
+        let rows = reader.answer(&sql, parameters, &selection)?.collect()?;
+        let mut table = link(Table::of(rows.into(), PAGE_ROWS, &self.scope.billing.currency)?);
         ensure!(
             number == 1 || !table.rows.is_empty(),
             Refusal::NotFound(format!("this table ends before page {number}"))

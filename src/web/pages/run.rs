@@ -9,7 +9,6 @@ use crate::engine::{Parameters, moment};
 use crate::gate::Refusal;
 use crate::models::built_in;
 use crate::report::document::{Bar, Chart, Document, Figure, GPU_STATES, Section, Series, axis, stacked};
-use crate::report::table::Table;
 use crate::report::{Estimate, TeamName};
 use crate::text::{one_line, percent, quantity};
 use crate::values::money::Money;
@@ -45,9 +44,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     let (scope, id) = (&page.scope, page.given("run"));
     let (reader, currency) = (scope.reader(), scope.billing.currency.as_str());
     let named = || vec![("run".to_owned(), ScalarValue::from(id))];
-    let span: Option<Span> = reader.query(built_in("pages/run_span")?, named())?.rows()?.pop();
-    let estimate: Option<Estimate> =
-        reader.query(built_in("explain/estimate")?, vec![("name".to_owned(), id.into())])?.rows()?.pop();
+    let span: Option<Span> = reader.few_rows("pages/run_span", named())?.pop();
+    let estimate: Option<Estimate> = reader.few_rows("explain/estimate", vec![("name".to_owned(), id.into())])?.pop();
     let so_far = estimate.iter().flat_map(|estimate| estimate.figures(currency));
     let notices = Vec::from_iter(estimate.as_ref().and_then(Estimate::caveat));
     let Some(span) = span else {
@@ -67,8 +65,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
         named().into_iter().chain(more.map(|(name, value)| (name.to_owned(), value))).collect()
     };
 
-    let about = Table::of(reader.query(built_in("pages/run_facts")?, named())?, 1, currency)?;
-    let steps: Vec<Step> = reader.query(built_in("pages/run_steps")?, parameters())?.rows()?;
+    let about = scope.table("pages/run_facts", &[("run", id)], 1)?;
+    let steps: Vec<Step> = reader.few_rows("pages/run_steps", parameters())?;
     let mut sections = vec![Section {
         id: "use",
         title: "GPUs over time".to_owned(),
@@ -78,7 +76,7 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     // A type whose GPUs are not known has no hours to draw.
     sections.retain(|_| !steps.is_empty());
     // These are about the run as a whole, so they are shown only to those who may see all of it.
-    let holders: Vec<TeamName> = reader.of_all_teams().query(built_in("pages/run_teams")?, parameters())?.rows()?;
+    let holders: Vec<TeamName> = reader.of_all_teams().few_rows("pages/run_teams", parameters())?;
     if !about.rows.is_empty() && holders.iter().all(|holder| page.who.sees(&holder.team)) {
         let query = (built_in("pages/run_attempts")?.to_owned(), named());
         let attempts = page.listing("attempts", "Attempts", &reader.of_all_teams(), query, |table| table)?;

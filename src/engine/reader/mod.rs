@@ -1,5 +1,8 @@
 //! Read-only SQL over the published tables, as they were at one moment.
 
+mod answers;
+mod kept;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -11,16 +14,18 @@ use datafusion::prelude::DataFrame;
 use datafusion::scalar::ScalarValue;
 use serde::de::DeserializeOwned;
 
+pub use answers::Answer;
+
 use super::errors::plain;
 use super::session::Session;
 use super::table::conformed;
-use super::{Collected, Parameters, Planned, QueryResult, Selection, Table, limit, remembered, state_table};
+use super::{Parameters, Planned, QueryResult, Selection, Table, limit, state_table};
 use crate::lake::{Lake, Lock};
 use crate::models::{Model, Models, Scope, Sql, built_in};
 use crate::state::{Files, State};
 use crate::text::nearest;
-use crate::values::digest::Digest;
 use crate::values::time::Time;
+use answers::GivenTable;
 
 /// In `queries/app/backtest/`, names a table as it is stored.
 const UNCUT: &str = "published_";
@@ -32,6 +37,18 @@ enum Access {
     Stored,
 }
 
+/// The tables of a session that are not views, by their names.
+type GivenTables = Rc<RefCell<HashMap<String, GivenTable>>>;
+
+#[derive(Clone)]
+struct Audience {
+    /// The teams that are shown, if not all are.
+    teams: Option<Vec<String>>,
+    /// Its tables are narrowed to those teams.
+    session: Session,
+    given: GivenTables,
+}
+
 #[derive(Clone)]
 pub struct Reader<'a> {
     lake: &'a Lake,
@@ -41,14 +58,12 @@ pub struct Reader<'a> {
     session: Session,
     /// The moment at which the tables are cut off, and the alerts that had been raised by then.
     replay: Option<(Time, &'a State)>,
-    /// The teams that are shown, if not all are, and the session in which the tables are narrowed to them.
-    audience: Option<(Option<Vec<String>>, Session)>,
+    audience: Option<Audience>,
     /// The audience writes its own SQL, so its rows are behind a barrier.
     has_barrier: bool,
     /// Views by their names. Planning takes time, so each waits for a query that reads it.
     unplanned: HashMap<String, (String, Parameters)>,
-    /// The tables of `session` that are not views.
-    given: Rc<RefCell<HashMap<String, Table>>>,
+    given: GivenTables,
     _reading: Rc<Lock>,
 }
 
@@ -86,7 +101,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn select(&self, sql: &str, parameters: Parameters, selection: &Selection) -> Result<QueryResult> {
-        self.prepare(sql, parameters)?.select(selection)?.run()
+        QueryResult::of(selection.of(self.plan_for_audience(sql, parameters)?)?)
     }
 
     /// A reader of the same moment that shows only the rows of `teams`, or all. What is defined on it is its own.
@@ -97,12 +112,13 @@ impl<'a> Reader<'a> {
             (Some(asked), Some(own)) => Some(asked.into_iter().filter(|team| own.contains(team)).collect()),
             (asked, own) => asked.or_else(|| own.map(<[String]>::to_vec)),
         };
-        Ok(Self { audience: Some((teams, Session::for_users()?)), ..self.clone() })
+        let audience = Audience { teams, session: Session::for_users()?, given: Rc::default() };
+        Ok(Self { audience: Some(audience), ..self.clone() })
     }
 
     /// Those that it is limited to.
     pub fn teams(&self) -> Option<&[String]> {
-        self.audience.as_ref()?.0.as_deref()
+        self.audience.as_ref()?.teams.as_deref()
     }
 
     /// Answers SQL that the audience has written. Neither its errors nor its plan can tell anything of other teams' rows.
@@ -121,15 +137,6 @@ impl<'a> Reader<'a> {
     /// The rows of a compiled-in query.
     pub fn rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
         self.query(built_in(name)?, Vec::new())?.rows()
-    }
-
-    /// As `rows`, for a short answer that the process keeps until one of the tables behind it changes.
-    pub fn remembered_rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
-        let sql = Sql::parse(built_in(name)?)?;
-        if self.teams().is_some() {
-            return QueryResult::of(self.plan_parsed_for_audience(&sql, Vec::new())?)?.rows();
-        }
-        self.remembered(name, &sql, None)?.rows()
     }
 
     /// Lets later queries read `sql` by `name`.
@@ -152,7 +159,9 @@ impl<'a> Reader<'a> {
     /// Lets later queries read these rows by `name`, in place of any table that has it.
     pub fn set(&self, name: &str, table: Table) -> Result<()> {
         self.own_session().remove(name)?;
-        if let Some((_, session)) = &self.audience { session.set(name, table) } else { self.give(name, table) }
+        let Some(audience) = &self.audience else { return self.give(name, table) };
+        audience.given.borrow_mut().insert(name.to_owned(), GivenTable::new(table.clone()));
+        audience.session.set(name, table)
     }
 
     /// The currency of every amount.
@@ -161,7 +170,7 @@ impl<'a> Reader<'a> {
     }
 
     fn own_session(&self) -> &Session {
-        self.audience.as_ref().map_or(&self.session, |(_, own)| own)
+        self.audience.as_ref().map_or(&self.session, |audience| &audience.session)
     }
 
     fn plan_for_audience(&self, sql: &str, parameters: Parameters) -> Result<DataFrame> {
@@ -169,10 +178,9 @@ impl<'a> Reader<'a> {
     }
 
     fn plan_parsed_for_audience(&self, sql: &Sql, parameters: Parameters) -> Result<DataFrame> {
-        let Some((teams, session)) = &self.audience else { return self.plan(sql, parameters) };
+        let Some(Audience { teams, session, .. }) = &self.audience else { return self.plan(sql, parameters) };
         for name in sql.tables.iter().filter(|name| !session.has(name)) {
-            let rows = if let Some(own) = teams.as_ref().and_then(|_| built_in(&format!("visible/{name}")).ok()) {
-                let own = Sql::parse(own)?;
+            let rows = if let Some(own) = self.visible_part(name)? {
                 own.tables.iter().try_for_each(|input| self.load(input, Access::Stored))?;
                 self.plan(&own, vec![("teams".to_owned(), texts(teams.iter().flatten()))])?
             } else if let Some(table) = self.models.get(name).filter(|model| model.is_published()) {
@@ -187,6 +195,11 @@ impl<'a> Reader<'a> {
             if self.has_barrier { session.set_behind_barrier(name, rows) } else { session.set_view(name, rows) }?;
         }
         self.plan_in(session, sql, parameters)
+    }
+
+    /// The query for the part of a table that the audience's teams may see, if it has one of its own.
+    fn visible_part(&self, name: &str) -> Result<Option<Sql>> {
+        self.teams().and_then(|_| built_in(&format!("visible/{name}")).ok()).map(Sql::parse).transpose()
     }
 
     fn plan(&self, sql: &Sql, parameters: Parameters) -> Result<DataFrame> {
@@ -237,7 +250,7 @@ impl<'a> Reader<'a> {
         }
         if let Some((sql, parameters)) = self.view(name)? {
             return if self.is_small(name) && parameters.is_empty() {
-                self.give(name, self.remembered(name, &sql, schema.as_ref())?.into())
+                self.give(name, self.small_model(name, &sql, schema.as_ref())?.into())
             } else {
                 self.session.set_view(name, self.plan_model(&sql, parameters, schema.as_ref())?)
             };
@@ -270,39 +283,11 @@ impl<'a> Reader<'a> {
         if let Some(schema) = schema { conformed(rows, schema) } else { Ok(rows) }
     }
 
-    /// The rows of a compiled-in query over all teams. They are computed only if its inputs differ from last time.
-    fn remembered(&self, name: &str, sql: &Sql, schema: Option<&SchemaRef>) -> Result<Collected> {
-        let mut digest = Digest::default();
-        let inputs = (self.replay.is_none() && self.add_inputs(sql, &mut digest)?).then(|| digest.fingerprint());
-        let compute = || QueryResult::of(self.plan_model(sql, Vec::new(), schema)?)?.collect_at_most(usize::MAX);
-        remembered::answer(name, inputs, compute)
-    }
-
-    /// Adds the rows that the SQL will read, through any models. Returns false if a view that a caller defined hides some.
-    fn add_inputs(&self, sql: &Sql, digest: &mut Digest) -> Result<bool> {
-        for name in &sql.tables {
-            let is_view = |model: &&Model| {
-                model.scope() == Scope::Read && !model.declared.small && !self.given.borrow().contains_key(name)
-            };
-            if let Some(view) = self.models.get(name).filter(is_view).map(Model::sql).transpose()?.flatten() {
-                if !self.add_inputs(view, digest)? {
-                    return Ok(false);
-                }
-                continue;
-            }
-            self.load(name, Access::Stored)?;
-            let Some(rows) = self.given.borrow().get(name).map(Table::digest).transpose()? else { return Ok(false) };
-            digest.add(name);
-            digest.add(rows.fingerprint());
-        }
-        Ok(true)
-    }
-
     /// The model's declared columns, if it is declared `empty_without` a table that has no rows.
     fn columns_if_empty(&self, model: &Model) -> Result<Option<SchemaRef>> {
         for name in &model.declared.empty_without {
             self.load(name, Access::Stored)?;
-            if self.given.borrow().get(name).is_some_and(Table::is_empty) {
+            if self.given.borrow().get(name).is_some_and(|given| given.table.is_empty()) {
                 return model.schema();
             }
         }
@@ -310,7 +295,7 @@ impl<'a> Reader<'a> {
     }
 
     fn give(&self, name: &str, table: Table) -> Result<()> {
-        self.given.borrow_mut().insert(name.to_owned(), table.clone());
+        self.given.borrow_mut().insert(name.to_owned(), GivenTable::new(table.clone()));
         self.session.set(name, table)
     }
 }
