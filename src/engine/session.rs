@@ -1,10 +1,11 @@
 //! A DataFusion context that can only read, within the memory limit.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
 use datafusion::catalog::MemoryCatalogProviderList;
+use datafusion::execution::cache::cache_manager::CacheManagerConfig;
 use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -170,5 +171,14 @@ pub(super) fn with_engine_faults_avoided(mut config: SessionConfig) -> SessionCo
 
 fn runtime(memory: impl MemoryPool + 'static, scratch: Option<&Path>) -> Result<Arc<RuntimeEnv>> {
     let folder = scratch.map_or_else(std::env::temp_dir, Path::to_owned);
-    Ok(RuntimeEnvBuilder::new().with_memory_pool(Arc::new(memory)).with_temp_file_path(folder).build_arc()?)
+    let runtime = RuntimeEnvBuilder::new().with_cache_manager(shared_caches());
+    Ok(runtime.with_memory_pool(Arc::new(memory)).with_temp_file_path(folder).build_arc()?)
+}
+
+/// All sessions share what has been read of the files' footers. An entry is used only while its file's size and time are the same.
+fn shared_caches() -> CacheManagerConfig {
+    static SHARED: LazyLock<RuntimeEnv> = LazyLock::new(RuntimeEnv::default);
+    CacheManagerConfig::default()
+        .with_file_metadata_cache(Some(SHARED.cache_manager.get_file_metadata_cache()))
+        .with_file_statistics_cache(SHARED.cache_manager.get_file_statistic_cache())
 }

@@ -8,7 +8,7 @@ with pools_by_day as (
 placed as (
     select s.series_id, n.machine_id, n.host, n.valid_from, n.valid_until
     from gpu_series s
-    join node_days n on n.node = s.node and n.day = s.day
+    join node_days n on n.node = s.node and n.day = s.day and n.valid_from < s.last_at and n.valid_until > s.first_at
     left join pools_by_day p on p.node = s.node and p.day = s.day
     where s.machine_id is null or p.node is not null
     union all

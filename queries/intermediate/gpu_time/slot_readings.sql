@@ -22,4 +22,5 @@ judged as (
     from per_gpu
 )
 
-select *, case when is_busy then 'busy' when is_idle then 'idle' else 'unmeasured' end as state from judged
+select * except (gpus_summed, idle_threshold, may_be_frozen), case when is_busy then 'busy' when is_idle then 'idle' else 'unmeasured' end as state
+from judged

@@ -1,9 +1,11 @@
 -- One row is an item, holder and state in one of `rule_periods`, with its run and all that decides its team.
 
+-- They are numbered here, since sorting rows with all their text takes far more memory.
 with keys as (
-    select item_id, holder_id, state, rule_period, min(period_start) as period_start, max(period_end) as period_end
+    select row_number() over (order by item_id, holder_id, state, rule_period)::bigint as holding_id,
+        item_id, holder_id, state, rule_period, min(period_start) as period_start, max(period_end) as period_end
     from dated_parts
-    group by 1, 2, 3, 4
+    group by item_id, holder_id, state, rule_period
 ),
 
 owned as (
@@ -46,7 +48,6 @@ owned as (
     left join discount_months c on c.commitment_id = l.commitment_discount_id and l.capacity_role is null
 )
 
-select row_number() over (order by o.item_id, o.holder_id, o.state, o.rule_period)::bigint as holding_id,
-    o.*, coalesce(r.run_id, o.run_name) as run_id
+select o.*, coalesce(r.run_id, o.run_name) as run_id
 from owned o
 left join month_run_renames r on r.run_name = o.run_name and o.period_start >= r.valid_from and o.period_start < r.valid_until

@@ -18,9 +18,9 @@ open_budgets as (
 scoped as (
     select case when by_team then coalesce(t.ancestor, e.team) else '' end as team, start_of_day(e.period_start) as day,
         lower(e.project) as project, e.budget_owner, e.dimension_values, e.may_be_held, sum(e.cost) as cost, sum(e.gpu_hours) as gpu_hours
-    from unbilled_estimates e
+    from (values (true), (false)) as scopes (by_team)
+    cross join unbilled_estimates e
     left join team_tree t on t.team = e.team
-    cross join (values (true), (false)) as scopes (by_team)
     where by_team or coalesce(t.depth, 0) = 0
     group by 1, 2, 3, 4, 5, 6
 ),

@@ -28,11 +28,10 @@ parts as (
 
     union all by name
 
-    select k.team, '' as project, '' as narrowed_by, u.unit, d.day, d.today, k.kind,
-        case when u.unit = 'cost' then k.daily_cost else k.daily_gpu_hours end as known
-    from days d
-    join known_costs k on d.day >= k.first_day and d.day < k.end_day
-    cross join (values ('cost'), ('gpu_hours')) as u (unit)
+    select k.team, '' as project, '' as narrowed_by, k.unit, d.day, d.today, k.kind,
+        case when k.unit = 'cost' then k.daily_cost else k.daily_gpu_hours end as known
+    from (select * from (values ('cost'), ('gpu_hours')) as units (unit) cross join known_costs) k
+    join days d on d.day >= k.first_day and d.day < k.end_day
 ),
 
 sums as (

@@ -23,9 +23,9 @@ costs as (
     select case when by_team then coalesce(t.ancestor, d.team) else '' end as team, month_start(billing_period) / days(1) as month_day,
         (month_end(billing_period) - month_start(billing_period)) / days(1) as month_days,
         day_number(day) as day, is_gpu, is_one_off, sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
-    from daily_totals d
+    from (values (true), (false)) as scopes (by_team)
+    cross join daily_totals d
     left join team_tree t on t.team = d.team
-    cross join (values (true), (false)) as scopes (by_team)
     where by_team or coalesce(t.depth, 0) = 0
     group by 1, 2, 3, 4, 5, 6
 ),

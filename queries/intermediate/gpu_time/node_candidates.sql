@@ -1,0 +1,48 @@
+-- One row is a span in which some evidence says that a node name, which is in use, means a machine. A lower `tier` is stronger.
+--
+-- Tier 1 is a pool's pattern. Tiers 4 and 5 are the node map, 6 and 7 a sighting, and 8 and 9 the time around one; the first of each
+-- pair is for the very same name. Tier 10 is a name that is an instance id.
+
+with names as (
+    select n.node, n.short_name
+    from (select node from gpu_series union select node from job_nodes union select node from month_job_feeds union select node from pod_requests) used
+    join node_names n on n.node = used.node
+),
+
+known as (
+    select spans.*, n.short_name
+    from (
+        -- A node map's row that has no end lasts until the name's next row.
+        select node, machine_id, started_at as valid_from,
+            coalesce(ended_at, lead(started_at) over (partition by node order by started_at, place), end_of_time()) as valid_until,
+            2 as tier, place
+        from node_spans
+        union all
+        select node, machine_id, first_at, last_at, 3, 0 from merged_sightings
+        union all
+        -- Sightings can be as rare as one a night, so each also holds for a day around it, or halfway to the next.
+        select node, machine_id,
+            greatest(first_at - days(1), start_of_slot((lag(last_at) over in_order + first_at) / 2)),
+            least(last_at + days(1), start_of_slot((last_at + lead(first_at) over in_order) / 2)),
+            4, 0
+        from merged_sightings
+        window in_order as (partition by node order by first_at, last_at, machine_id)
+    ) spans
+    join node_names n on n.node = spans.node
+)
+
+select n.node, n.short_name, n.node as known_as, p.machine_id, p.valid_from,
+    case when p.valid_until = month_end then end_of_time() else p.valid_until end as valid_until, 1 as tier, -p.place as place
+from names n
+cross join usage_window
+join pool_nodes p on n.node like p.pattern or n.short_name like p.pattern
+union all
+-- A bare name matches its long form. Two long forms that differ are two machines, unless both are private names.
+select n.node, n.short_name, k.node as known_as, k.machine_id, k.valid_from, k.valid_until, k.tier * 2 + (n.node <> k.node)::int, k.place
+from names n
+join known k on k.short_name = n.short_name
+where n.node = k.node or n.node = n.short_name or k.node = k.short_name or is_private_dns_name(n.node) and is_private_dns_name(k.node)
+union all
+select node, short_name, node as known_as, short_name as machine_id, 0 as valid_from, end_of_time(), 10, 0
+from names
+where is_instance_id(short_name)
