@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from datetime import timedelta
+from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 import data
@@ -48,6 +49,21 @@ def fetch(link: SplitResult, path: str) -> tuple[float, str]:
     return time.perf_counter() - started, body
 
 
+def view_twice(gpuledger: list[str | Path], february: float) -> list[float]:
+    """The seconds of each page's first view on a new server, and then those of each page's second view."""
+    with subprocess.Popen([*gpuledger, "serve", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = urlsplit(next(line for line in server.stdout or [] if "token=" in line).split()[-1])
+            seconds, bodies = zip(*[fetch(link, path) for path in PAGES * 2])
+        finally:
+            server.terminate()
+    if f"${february:,.2f}" not in bodies[0]:
+        sys.exit(f"the overview does not show the ledger's {february}")
+    if bodies[0] != bodies[len(PAGES)]:
+        sys.exit("the overview's second view differs from its first")
+    return list(seconds)
+
+
 def main() -> None:
     parser = common_options(__doc__)
     parser.add_argument("--gpus", type=int, default=2000)
@@ -65,26 +81,15 @@ def main() -> None:
         launch = ["--instance-type", "p4d.24xlarge", "--count", "8", "--team", f"team-{number % data.TEAMS}"]
         timed(*gpuledger[:3], "--as-of", str(day), "gate", "check", *launch, "--emergency", "benchmark")
 
-    with subprocess.Popen([*gpuledger, "serve", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            link = urlsplit(next(line for line in server.stdout or [] if "token=" in line).split()[-1])
-            february = figure("select sum(cost) as figure from ledger where billing_period = '2026-02'")
-            if f"${february:,.2f}" not in fetch(link, "/")[1]:
-                sys.exit(f"the overview does not show the ledger's {february}")
-            rounds = [
-                [timed(*gpuledger, "query", WHOLE_LEDGER).seconds, *(fetch(link, path)[0] for path in PAGES)]
-                for _ in range(arguments.rounds)
-            ]
-        finally:
-            server.terminate()
-
+    february = figure("select sum(cost) as figure from ledger where billing_period = '2026-02'")
+    rounds = [[timed(*gpuledger, "query", WHOLE_LEDGER).seconds, *view_twice(gpuledger, february)] for _ in range(arguments.rounds)]
     baseline, *medians = (statistics.median(times) for times in zip(*rounds))
-    print("| Page | Time | Against the query |\n|---|--:|--:|")
-    for path, seconds in zip(PAGES, medians):
-        print(f"| `{path}` | {seconds * 1000:.0f} ms | {seconds / baseline:.2f} × |")
+    print("| Page | First view | Against the query | Later view | Against the query |\n|---|--:|--:|--:|--:|")
+    for path, first, later in zip(PAGES, medians, medians[len(PAGES) :]):
+        print(f"| `{path}` | {first * 1000:.0f} ms | {first / baseline:.2f} × | {later * 1000:.0f} ms | {later / baseline:.2f} × |")
     rows, runs = figure("select count(*) as figure from ledger"), figure("select count(*) as figure from runs")
     slow = sum(seconds * 1000 > TARGET_MS for seconds in medians)
-    print(f"\nThe query took {baseline * 1000:.0f} ms over {rows:,.0f} rows and {runs:,.0f} runs. {slow} pages took over {TARGET_MS} ms.")
+    print(f"\nThe query took {baseline * 1000:.0f} ms over {rows:,.0f} rows and {runs:,.0f} runs. {slow} views took over {TARGET_MS} ms.")
     print(f"{arguments.gpus:,} GPUs, {os.cpu_count()} cores; median of {arguments.rounds}.")
 
 

@@ -286,6 +286,16 @@ fn a_pool_prices_nodes_that_the_bill_does_not_name() {
 }
 
 #[test]
+fn a_pool_leaves_out_a_node_that_is_an_instance_with_its_own_lines() {
+    let mut project = Project::new("[[pools]]\nname = 'training'\nnodes = 'gpu-*'\ninstance_type = 'g5.12xlarge'");
+    project.bill(&[Line::instance("i-pooled", "g5.12xlarge", 12), Line::gpu("i-own", 5)]);
+    project.input("nodes/map.csv", "node,instance_id\ngpu-1,i-pooled\ngpu-2,i-own\n");
+    project.jobs(&[Job::new("1", "gpu-1", 2), Job::new("2", "gpu-2", 1)]).run();
+    // Job 1 holds two of the pool's four GPUs, and job 2 the only one of its own instance.
+    project.expect_ledger("run_id, resource_id", &["train/1 i-pooled 2 6", "- i-pooled 2 6", "train/2 i-own 1 5"]);
+}
+
+#[test]
 fn a_node_map_s_time_columns_have_several_names_and_a_reused_name_needs_them() {
     let (start, change) = (iso(hour(0)), iso(hour(1)));
     let map = |times: &str| format!("node,instance_id,{times}\ngpu-1,i-old,{start},{change}\ngpu-1,i-new,{change},\n");

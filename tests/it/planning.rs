@@ -160,6 +160,7 @@ fn scaling_picks_the_cheapest_size_that_is_in_time() {
     assert_rounds_to(&links["sizes"][1]["hours"], "3.000");
     assert_eq!(links["cheapest"], "efa");
     try_plan(&[], words).exits(0).says("Cheapest: 8 GPUs").never_says("in time");
+    try_plan(&[], &format!("{words} --deadline 30d")).exits(0).says("Cheapest in time: 8 GPUs");
 }
 
 #[test]

@@ -87,3 +87,17 @@ fn a_filter_on_a_union_s_constant_holds_for_a_total_too() {
         "select 'sum' as kind, sum(cost) as figure from ledger union all select 'most', max(cost) + 1 from ledger";
     project.expect(&format!("select kind, figure from ({both}) where kind = 'most'"), &["most 11"]);
 }
+
+#[test]
+fn a_filter_reaches_the_files_through_a_union_with_an_empty_table() {
+    let mut project = Project::new("");
+    project.bill(&[Line::gpu("i-a", 10).tag("Team", "a"), Line::gpu("i-b", 3).tag("Team", "b")]).run();
+    let both =
+        "select team, sum(cost) as cost from ledger group by 1 union all by name select team, cost from unit_costs";
+    let sql = format!("select sum(cost) from ({both}) as both_tables where team = 'a'");
+    project.expect(&sql, &["10"]);
+    project
+        .command(&["query", &format!("explain {sql}"), "--format", "csv"])
+        .exits(0)
+        .says("partial_filters=[ledger.team");
+}

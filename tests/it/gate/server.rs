@@ -69,9 +69,11 @@ fn a_server_without_tokens_is_local_and_its_link_can_only_look() {
     served.gate(&served.link_token, "check --instance-type p5.48xlarge").exits(3).says("$1,320.96");
     served.gate(&served.link_token, &format!("request {TWO_NODES} {ANSWERS}")).exits(3).says("role");
     project.token("ada", "view", "*");
+    assert!(!project.serve().log().contains("nobody can sign in"));
     project.cli("token revoke 1").exits(0);
     served.gate("", "list").exits(1);
     served.gate(&served.link_token, "list").exits(1);
+    assert!(project.serve().log().contains("nobody can sign in"));
 }
 
 #[test]

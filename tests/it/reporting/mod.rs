@@ -5,6 +5,7 @@ mod actions;
 mod costs;
 mod dashboard;
 mod explore;
+mod kept_answers;
 mod problems;
 mod report;
 mod sending;

@@ -63,6 +63,11 @@ impl Served {
         Self { child, url, link_token, log, laptop: Project::new(""), as_of: None }
     }
 
+    /// What it has written to standard error.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
     /// Its exit code after SIGTERM.
     pub fn terminate(mut self) -> Option<i32> {
         self.send("GET", "/healthz", &[], "").is(200);
@@ -110,7 +115,7 @@ impl Served {
 impl Drop for Served {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
-        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+        let log = self.log();
         assert!(std::thread::panicking() || !log.contains("panicked"), "{log}");
     }
 }

@@ -1,0 +1,39 @@
+//! A server keeps its answers between pages. None may outlast its inputs, or reach another audience.
+
+use super::*;
+use crate::gate::ANSWERS;
+
+#[test]
+fn a_page_follows_a_new_run_and_a_new_request() {
+    let mut project = Project::new("");
+    project.bill(&closed(&[spend("research", "first", 111.0)])).run();
+    let token = project.token("ada", "request", "*");
+    let served = project.serve();
+    for _ in 0..2 {
+        served.get(&token, "/teams").is(200).says("$111.00");
+        assert!(!served.get(&token, "/approvals").is(200).body.contains("Request 1"));
+    }
+
+    project.bill(&closed(&[spend("research", "first", 222.0)])).run();
+    for path in ["/", "/teams", "/runs", "/run?run=first", "/?team=research"] {
+        assert!(!served.get(&token, path).is(200).says("$222.00").body.contains("$111.00"), "{path}");
+    }
+    served.gate(&token, &format!("request --instance-type p5.48xlarge --hours 7 --team research {ANSWERS}")).exits(0);
+    served.get(&token, "/approvals").is(200).says("Request 1");
+}
+
+#[test]
+fn the_same_address_gives_each_viewer_their_own_figures() {
+    let mut project = Project::new("");
+    project.bill(&closed(&[spend("research", "one", 111.0), spend("vision", "two", 555.0)])).run();
+    let amounts = ["$111.00", "$555.00"];
+    let viewers = [("*", [true, true]), ("research", [true, false]), ("vision", [false, true])]
+        .map(|(team, sees)| (project.token("lin", "view", team), sees));
+    let served = project.serve();
+    for path in ["/", "/teams", "/runs", "/statement"] {
+        for (token, sees) in viewers.iter().chain(&viewers) {
+            let body = served.get(token, path).is(200).body;
+            assert_eq!(amounts.map(|amount| body.contains(amount)), *sees, "{path}");
+        }
+    }
+}
