@@ -17,6 +17,8 @@ const REWRITES: i64 = 14 * DAY;
 const LATEST_INVOICE: i64 = 45 * DAY;
 /// A bill that was delivered after its month, and whose usage stopped this long ago, is complete.
 const LAG: i64 = 3 * DAY;
+/// A payer whose bill is this far behind is no longer waited for.
+const SILENCE: i64 = 14 * DAY;
 
 /// Fills the source `bills`.
 pub fn summarize<'a>(bills: impl Iterator<Item = &'a Bill>, as_of: Time, rows: &mut Rows) -> Result<()> {
@@ -64,6 +66,16 @@ pub fn late_hours(bills: &[Bill], month: &Range<Time>, rows: &mut Rows) -> Resul
         }
     }
     payers.into_iter().try_for_each(|(payer, (from, until))| rows.push(row![payer, from, until]))
+}
+
+/// The moment up to which every payer's bill has come, of the payers whose bills are still coming.
+pub fn awaited_from(bills: &[Bill], as_of: Time) -> Option<Time> {
+    let mut payers = BTreeMap::<&String, Time>::new();
+    for bill in bills.iter().filter(|bill| !bill.month.start().is_in_the_future()) {
+        let reached_at = reached_at(bill, as_of);
+        payers.entry(&bill.payer).and_modify(|latest| *latest = reached_at.max(*latest)).or_insert(reached_at);
+    }
+    payers.into_values().filter(|reached_at| as_of - *reached_at < SILENCE).min()
 }
 
 /// The moment up to which the bill is complete. It cannot know what was used after it was delivered.

@@ -216,6 +216,12 @@ impl<'a> StepInputs<'a> {
         match source {
             "bills" => bills::summarize(self.bills(), *as_of, rows),
             "late_hours" => self.span.iter().try_for_each(|span| bills::late_hours(&self.sources.bills, span, rows)),
+            "awaited_bills" if config.pools.is_empty() && config.rate_cards.is_empty() => Ok(()),
+            "awaited_bills" => {
+                let Range { start, end } = self.span.clone().unwrap_or(Time::EARLIEST..Time::LATEST);
+                let awaited_from = bills::awaited_from(&self.sources.bills, *as_of).filter(|from| *from < end);
+                awaited_from.map_or(Ok(()), |from| rows.push(row![from.max(start)]))
+            }
             "capacity_bills" => {
                 let reserving = self.sources.bills.iter().filter(|bill| bill.totals().has_reserved_capacity);
                 let payers: BTreeSet<&String> = reserving.map(|bill| &bill.payer).collect();

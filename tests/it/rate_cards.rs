@@ -57,3 +57,31 @@ fn a_purchase_is_written_off_in_full_whatever_the_months_lengths_and_cards_may_n
         .exits(2)
         .says("both price dgx-*");
 }
+
+#[test]
+fn a_cloud_node_stays_off_the_card_while_its_bill_lags_into_the_next_month() {
+    let march = 19 * 24;
+    let mut project = Project::new(&format!("{CARD}price_per_gpu_hour = 1\nfrom = 2026-02-28"));
+    project.bill(&Line::instance("i-a", "g5.12xlarge", 8).hours(march - 4..march));
+    project.input("nodes/map.csv", "node,instance_id\ndgx-cloud,i-a\n");
+    project.jobs(&[Job::new("1", "dgx-cloud", 4).hours(march - 4, march + 3)]).as_of(&iso(hour(march + 3))).run();
+    // Its GPU-hours cost $2: 16 are billed, and 12 are not yet.
+    project.expect("select resource_id, sum(cost) from ledger where run_id = 'train/1' group by 1", &["i-a 32"]);
+    project.expect("select sum(gpu_hours), sum(cost) from estimates where run_id = 'train/1'", &["12 24"]);
+}
+
+#[test]
+fn a_new_instance_goes_to_the_card_only_once_the_bill_has_passed_without_it() {
+    let by_run = "select run_id, sum(cost) from ledger where run_id is not null group by 1";
+    let billed_until = |end: i32| Line::instance("i-a", "g5.12xlarge", 8).hours(0..end);
+    let mut project = Project::new(&format!("{CARD}price_per_gpu_hour = 1\nfrom = 2026-02-10"));
+    project.bill(&billed_until(2)).input("nodes/map.csv", "node,instance_id\ndgx-new,i-new\n");
+    project.jobs(&[Job::new("1", "dgx-1", 3).hours(2, 4), Job::new("2", "dgx-new", 1).hours(2, 4)]);
+    project.as_of(&iso(hour(4))).run();
+    project.expect(by_run, &["train/1 6"]);
+    project.expect("select run_id, sum(gpu_hours) from estimates where run_id is not null group by 1", &["train/2 2"]);
+
+    project.bill(&billed_until(4)).run();
+    project.expect(by_run, &["train/1 6", "train/2 2"]);
+    project.expect("select count(*) from estimates", &["0"]);
+}

@@ -5,6 +5,12 @@ with edges as (
     union
     select node, valid_until from node_candidates
     union
+    select c.node, b.billed_from from billed_instances b join node_candidates c on c.machine_id = b.machine_id
+    union
+    select c.node, b.billed_until from billed_instances b join node_candidates c on c.machine_id = b.machine_id
+    union
+    select node, awaited_from from awaited_bills cross join node_candidates where tier = 1
+    union
     select node, unnest(generate_series(month_start, usage_end, days(1))) from (select distinct node from node_candidates) cross join usage_window
 ),
 
@@ -48,14 +54,21 @@ choices as (
     group by node, valid_from, valid_until, short_name
 ),
 
--- A pool takes the nodes that match its pattern, except one that is known to be a machine with bill lines of its own.
-placed as (
-    select c.node, c.valid_from, c.valid_until, c.short_name, coalesce(b.machine_id, c.pool_id, c.machine_id) as machine_id,
-        c.pool_id is not null and b.machine_id is null as is_pool
+-- A pool or a rate card takes the nodes that match its pattern, except one that is known to be a machine with bill lines of its own.
+-- A rate card is priced ahead of the bills, so it also leaves a known machine alone until they show whether it has such lines.
+judged as (
+    select c.*,
+        c.pool_id is not null and (c.is_ambiguous or c.machine_id = c.pool_id or b.machine_id is null and a.machine_id is null) as is_pool
     from choices c
-    left join billed_instances b
-        on b.machine_id = c.machine_id and not c.is_ambiguous and start_of_day(c.valid_from) between b.first_day and b.last_day
-    where c.pool_id is not null or not c.is_ambiguous
+    left join billed_instances b on b.machine_id = c.machine_id and c.valid_from >= b.billed_from and c.valid_from < b.billed_until
+    left join (select distinct machine_id, awaited_from from awaited_bills cross join rate_cards) a
+        on a.machine_id = c.pool_id and c.valid_from >= a.awaited_from
+),
+
+placed as (
+    select node, valid_from, valid_until, short_name, is_pool, case when is_pool then pool_id else machine_id end as machine_id
+    from judged
+    where is_pool or not is_ambiguous
 )
 
 select

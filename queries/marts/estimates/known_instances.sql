@@ -1,7 +1,6 @@
--- One row is a machine that the bill has lately had by itself, and not as part of a pool. It is taken to be still running.
+-- One row is a machine that the bill has lately had by itself, and not as part of a pool. The bills to come are expected to have it too.
 
-select k.machine_id, 0::bigint as first_day, end_of_time() as last_day
-from (select max(billed_until) as newest from billed_machines) n
-join billed_machines k on k.billed_until > n.newest - days(2)
+select distinct k.machine_id, a.awaited_from as billed_from, end_of_time() as billed_until
+from awaited_bills a
+join billed_machines k on k.billed_until > a.awaited_from - days(2)
 left anti join pool_nodes p on p.machine_id = k.machine_id
-group by k.machine_id
