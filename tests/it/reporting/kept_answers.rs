@@ -37,3 +37,13 @@ fn the_same_address_gives_each_viewer_their_own_figures() {
         }
     }
 }
+
+#[test]
+fn no_compiled_in_query_reads_the_clock_or_a_random_number() {
+    let changing = regex::Regex::new(r"(?i)\b(now|today|random|uuid)\(|\bcurrent_(date|time)").unwrap();
+    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/queries")).into_iter().map(Result::unwrap);
+    for file in files.filter(|file| file.file_type().is_file()) {
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        assert!(!changing.is_match(&text), "{} must take the time as a parameter", file.path().display());
+    }
+}
