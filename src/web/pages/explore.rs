@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::ledger::chosen_rows;
 use super::page::{Page, View};
 use crate::config::{GROUPINGS, Invalid};
-use crate::models::built_in;
 use crate::report::costs::{Costs, column};
 use crate::report::document::{Bar, Chart, Document, Figure, Part, Section, Series, axis, stacked};
 use crate::report::links::NONE;
@@ -57,8 +56,7 @@ pub fn rows(page: &Page<'_>) -> Result<View> {
     let Some(explorer) = Explorer::new(page)? else { return Ok(without_bills(page)) };
     let reader = page.scope.reader();
     explorer.costs(Vec::new(), None).choose(page.gate.config, reader, &page.scope.billing)?;
-    reader.define("chosen", built_in("costs/rows")?, Vec::new())?;
-    let (figures, rows) = chosen_rows(page)?;
+    let (figures, rows) = chosen_rows(page, "costs/rows", Vec::new())?;
     let document = Document { figures, ..Document::of("Explore", format!("{}, in UTC", explorer.span), vec![rows]) };
     Ok(View { fields: &["by", "then_by", "compare"], ..View::of_all_time(document) })
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::page::{Page, View};
+use crate::engine::Parameters;
 use crate::models::built_in;
 use crate::report::Span;
 use crate::report::document::{Document, Figure, Section};
@@ -21,9 +22,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     let mut parameters = scope.parameters(&filters);
     parameters.extend(span.unwrap_or(Span::Days(Time::EARLIEST, Time::LATEST)).parameters("span"));
     parameters.push(("has_span".to_owned(), span.is_some().into()));
-    scope.reader().define("chosen", built_in("pages/chosen")?, parameters)?;
 
-    let (figures, rows) = chosen_rows(page)?;
+    let (figures, rows) = chosen_rows(page, "pages/chosen", parameters)?;
     let view = match span {
         Some(span) => {
             View::of_all_time(Document { figures, ..Document::of("Ledger", format!("{span}, in UTC"), vec![rows]) })
@@ -33,17 +33,19 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     Ok(View { fields: &["state"], ..view })
 }
 
-/// The totals and the rows of the view `chosen`.
-pub fn chosen_rows(page: &Page<'_>) -> Result<(Vec<Figure>, Section)> {
+/// The totals and the rows of a compiled-in query that chooses rows of the ledger.
+pub fn chosen_rows(page: &Page<'_>, query: &str, parameters: Parameters) -> Result<(Vec<Figure>, Section)> {
     #[derive(Deserialize)]
     struct Totals {
         rows: i64,
         cost: Option<Money>,
         gpu_hours: Option<f64>,
     }
-    let scope = &page.scope;
-    let rows = page.section("ledger", "Rows", "pages/ledger", &[], |table| table.link(scope, "run", "/run", &[]))?;
-    let totals: Option<Totals> = scope.reader().rows("pages/chosen_totals")?.pop();
+    let (scope, mut reader) = (&page.scope, page.scope.reader().clone());
+    reader.define_when_read("chosen", built_in(query)?, parameters);
+    let shown = (built_in("pages/ledger")?.to_owned(), Vec::new());
+    let rows = page.listing("ledger", "Rows", &reader, shown, |table| table.link(scope, "run", "/run", &[]))?;
+    let totals: Option<Totals> = reader.few_rows("pages/chosen_totals", Vec::new())?.pop();
     let figures = totals.and_then(|Totals { rows, cost, gpu_hours }| {
         let note = format!("amortized and net, over {}", counted(rows, "row"));
         Some(vec![

@@ -15,7 +15,7 @@ fn a_page_follows_a_new_run_and_a_new_request() {
     }
 
     project.bill(&closed(&[spend("research", "first", 222.0)])).run();
-    for path in ["/", "/teams", "/runs", "/run?run=first", "/?team=research"] {
+    for path in ["/", "/teams", "/runs", "/run?run=first", "/ledger", "/?team=research"] {
         assert!(!served.get(&token, path).is(200).says("$222.00").body.contains("$111.00"), "{path}");
     }
     served.gate(&token, &format!("request --instance-type p5.48xlarge --hours 7 --team research {ANSWERS}")).exits(0);
@@ -30,7 +30,7 @@ fn the_same_address_gives_each_viewer_their_own_figures() {
     let viewers = [("*", [true, true]), ("research", [true, false]), ("vision", [false, true])]
         .map(|(team, sees)| (project.token("lin", "view", team), sees));
     let served = project.serve();
-    for path in ["/", "/teams", "/runs", "/statement"] {
+    for path in ["/", "/teams", "/runs", "/ledger", "/statement"] {
         for (token, sees) in viewers.iter().chain(&viewers) {
             let body = served.get(token, path).is(200).body;
             assert_eq!(amounts.map(|amount| body.contains(amount)), *sees, "{path}");
