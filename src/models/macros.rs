@@ -51,11 +51,12 @@ pub(super) fn expand(statement: &mut Statement) -> Result<bool> {
     Ok(terms > 0)
 }
 
-/// The inner terms come first. `visit` is no type parameter, since each would add a copy of the whole walk to the binary.
+/// Visits the inner terms first.
 fn for_each_term(node: &mut impl VisitMut, visit: &mut dyn FnMut(&mut Expr) -> Result<()>) -> Result<()> {
     visit_expressions_mut(node, breaking_on_error(visit)).break_value().map_or(Ok(()), Err)
 }
 
+/// Every caller gets the same closure type from this. Each further type would add a copy of the whole syntax walk to the binary.
 fn breaking_on_error(
     visit: &mut dyn FnMut(&mut Expr) -> Result<()>,
 ) -> impl FnMut(&mut Expr) -> ControlFlow<anyhow::Error> {

@@ -12,7 +12,8 @@ use crate::values::time::Time;
 
 /// With this, the longest mail stays well under the size at which Gmail clips it.
 const MOST_ROWS: usize = 8;
-/// The report's tables, and how many rows of each it shows. The slowest come first, and the one that is slowest to plan comes last.
+/// The report's tables, and how many rows of each it shows. The slowest to run come first. `budgets` comes last, so that the others
+/// run while its forecasts are worked out.
 const FIRST_ROWS: [(&str, usize); 10] = [
     ("problems", 5),
     ("commitments", MOST_ROWS),

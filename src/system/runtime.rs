@@ -42,14 +42,14 @@ where
     share_out(threads.min(items.len()), items, work, || ())
 }
 
-/// As `in_parallel`, for items that take time to make, and that only this thread can make. The others begin with the first ones.
+/// As `in_parallel`, for items that only this thread can make. Other threads work on the first items while it makes the rest.
 pub fn in_parallel_as_made<T: Send, R: Send>(
     items: impl Iterator<Item = T>,
     threads: usize,
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
     let (sender, made) = std::sync::mpsc::channel();
-    // The sender ends with the closure, which ends the queue.
+    // The closure drops the sender when it is done, which tells the other threads that no more items will come.
     share_out(threads, made.into_iter(), work, move || items.for_each(|item| drop(sender.send(item))))
 }
 

@@ -11,13 +11,22 @@ use super::problem::Problem;
 use super::session::Credential;
 use crate::config::{Access, Config};
 use crate::gate::{Identity, Refusal, tokens};
-use crate::state::State;
+use crate::state::{State, Token};
 
 const PROXY_SECRET_HEADER: &str = "x-gpuledger-proxy-secret";
 
 /// Revoking the last token does not turn sign-in off again.
 pub fn is_on(config: &Config, state: &State) -> Result<bool> {
-    Ok(config.server.sso.is_some() || config.server.oidc.is_some() || !state.tokens()?.is_empty())
+    Ok(has_single_sign_on(config) || !state.tokens()?.is_empty())
+}
+
+/// Whether there is single sign-on or a valid token.
+pub fn can_anyone_sign_in(config: &Config, state: &State) -> Result<bool> {
+    Ok(has_single_sign_on(config) || state.tokens()?.iter().any(Token::is_valid))
+}
+
+fn has_single_sign_on(config: &Config) -> bool {
+    config.server.sso.is_some() || config.server.oidc.is_some()
 }
 
 /// What the first of the entries that match somebody gives them. Their other groups add the teams for which they

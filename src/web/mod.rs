@@ -32,7 +32,7 @@ use tokio::sync::{Notify, Semaphore};
 use crate::config::{Config, Invalid};
 use crate::gate::{Gate, tokens};
 use crate::lake::Lake;
-use crate::state::{State, Token};
+use crate::state::State;
 use crate::system::runtime::block_on;
 use crate::values::secret::Secret;
 use crate::values::time::Time;
@@ -123,9 +123,8 @@ impl Server {
             );
         }
         let state = State::open(&data_dir)?;
-        let (has_sign_in, tokens) = (auth::is_on(&config, &state)?, state.tokens()?);
-        let has_single_sign_on = config.server.sso.is_some() || config.server.oidc.is_some();
-        if has_sign_in && !has_single_sign_on && !tokens.iter().any(Token::is_valid) {
+        let has_sign_in = auth::is_on(&config, &state)?;
+        if has_sign_in && !auth::can_anyone_sign_in(&config, &state)? {
             tracing::warn!(
                 "nobody can sign in, since every token is revoked or has expired; make one with `gpuledger token create`"
             );

@@ -62,12 +62,11 @@ impl GivenTable {
 }
 
 impl Reader<'_> {
-    /// For SQL that gives few rows, has no list as a parameter, and reads neither the clock nor a random number. It is not for users' SQL.
+    /// For SQL that gives few rows, and reads neither the clock nor a random number. It is not for users' SQL.
     pub fn answer(&self, sql: &str, parameters: Parameters, selection: &Selection) -> Result<Answer> {
         let (parsed, mut digest) =
             (Sql::parse(sql)?, Digest::of([format!("{selection:?}"), format!("{:?}", self.teams())]));
-        add_query(sql, &parameters, &mut digest);
-        let digest = self.with_inputs(&parsed, digest)?;
+        let digest = if add_query(sql, &parameters, &mut digest) { self.with_inputs(&parsed, digest)? } else { None };
         Answer::of(digest, || selection.of(self.plan_parsed_for_audience(&parsed, parameters)?))
     }
 
@@ -109,8 +108,7 @@ impl Reader<'_> {
             }
         }
         if let Some((sql, parameters)) = self.unplanned.get(name) {
-            add_query(sql, parameters, digest);
-            return self.add_inputs(&Sql::parse(sql)?, digest);
+            return Ok(add_query(sql, parameters, digest) && self.add_inputs(&Sql::parse(sql)?, digest)?);
         }
         let Some(model) = self.models.get(name) else { return Ok(false) };
         // An audience gets a published table as it is worked out over all teams, and any other from its own rows.
@@ -122,7 +120,7 @@ impl Reader<'_> {
         self.given.borrow().get(name).map_or(Ok(false), |given| given.add_to(digest).map(|()| true))
     }
 
-    /// That of a model which is planned into the query that reads it.
+    /// The SQL of a model that is planned into the query that reads it. `None` for a table that has rows of its own.
     fn sql_to_follow<'m>(&self, model: &'m Model) -> Result<Option<&'m Sql>> {
         if model.scope() != Scope::Read {
             return Ok(None);
@@ -135,10 +133,33 @@ impl Reader<'_> {
     }
 }
 
-fn add_query(sql: &str, parameters: &Parameters, digest: &mut Digest) {
+/// Returns false if a parameter is a list, since two different lists can have the same text.
+fn add_query(sql: &str, parameters: &Parameters, digest: &mut Digest) -> bool {
     digest.add(sql);
     for (name, value) in parameters {
         digest.add(name);
         digest.add(format!("{value:?}"));
+    }
+    parameters.iter().all(|(_, value)| !value.data_type().is_nested())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::texts;
+    use crate::lake::Lake;
+    use crate::state::State;
+
+    #[test]
+    fn lists_with_the_same_text_do_not_share_an_answer() {
+        let folder = tempfile::tempdir().unwrap();
+        let (lake, state) = (Lake::open(folder.path()).unwrap(), State::in_memory().unwrap());
+        let reader = Reader::open(&lake, &state).unwrap();
+        let length = |list: &[&str]| {
+            let (sql, parameters) = ("select cardinality($list) as length", vec![("list".to_owned(), texts(list))]);
+            let answer = reader.answer(sql, parameters, &Selection::default()).unwrap().collect().unwrap();
+            answer.rows::<serde_json::Value>().unwrap()[0]["length"].as_i64()
+        };
+        assert_eq!([length(&["a, b"]), length(&["a", "b"])], [Some(1), Some(2)]);
     }
 }
