@@ -108,7 +108,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
         }
         None => {
             show_all(&items, arguments.limit, &reader.currency()?)?;
-            for Other { provider } in reader.rows("summary/other_providers")? {
+            for Other { provider } in reader.rows("summary/other_providers", Vec::new())? {
                 say(format_args!("\nAdvice supports only AWS, so it leaves out the GPUs of {}.", one_line(&provider)))?;
             }
         }

@@ -150,7 +150,8 @@ fn findings(reader: &Reader<'_>, arguments: &Arguments) -> Result<()> {
         first: Option<String>,
         last: Option<String>,
     }
-    let latest = reader.rows::<Span>("summary/latest_months")?.pop().and_then(|span| span.first.zip(span.last));
+    let latest =
+        reader.rows::<Span>("summary/latest_months", Vec::new())?.pop().and_then(|span| span.first.zip(span.last));
     let Some((first, last)) = arguments.month.map(|month| (month.to_string(), month.to_string())).or(latest) else {
         return say("\nThe ledger has no cost yet. Add [[bills]] or [[rate_cards]], and run `gpuledger run`.");
     };

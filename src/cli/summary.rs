@@ -42,7 +42,7 @@ pub fn published(reader: &Reader<'_>, outcome: &Outcome) -> Result<()> {
         say(movements(&outcome.movements[..outcome.movements.len().min(MOVEMENTS_SHOWN)], &outcome.currency))?;
         say("\nThe table `restatements` has every change.")?;
     }
-    for notice in reader.rows::<Notice>("summary/notices")? {
+    for notice in reader.rows::<Notice>("summary/notices", Vec::new())? {
         let mut sizes = vec![match (notice.subjects, notice.example.unwrap_or_default()) {
             (1, example) => example,
             (count, example) => format!("{example} and {} more", count - 1),

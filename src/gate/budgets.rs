@@ -203,7 +203,7 @@ impl Gate<'_> {
                 .chain(times.map(|(name, time)| (name, moment(time))))
                 .chain([("has_approvals", (project.is_none() && dimension.is_none()).into())]);
         let parameters = parameters.map(|(name, value)| (name.to_owned(), value)).collect();
-        Ok(reader.few_rows("gate/standing", parameters)?.pop().unwrap_or_default())
+        Ok(reader.rows("gate/standing", parameters)?.pop().unwrap_or_default())
     }
 }
 

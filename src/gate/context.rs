@@ -59,7 +59,7 @@ impl Gate<'_> {
         let parameters =
             vec![("team".to_owned(), request.team.as_str().into()), ("month".to_owned(), month.as_str().into())];
         let reader = Reader::open(self.lake, self.state)?;
-        let outlook: Option<Outlook> = reader.few_rows("gate/outlook", parameters)?.pop();
+        let outlook: Option<Outlook> = reader.rows("gate/outlook", parameters)?.pop();
         let (spent, forecast) = outlook.map_or((None, None), |outlook| (outlook.spent, outlook.forecast));
         let show = |amount: Money| amount.display(&market.currency);
         let budget = match (&market.budget, spent) {

@@ -64,7 +64,7 @@ impl Gate<'_> {
     pub fn unapproved(&self, running: &[Running]) -> Result<Vec<Alert>> {
         let (market, threshold) = (Market::for_team(self, NOBODY)?, self.config.gate().threshold);
         let reader = Reader::open(self.lake, self.state)?;
-        let billed: BTreeSet<Billed> = reader.rows("gate/still_billed")?.into_iter().collect();
+        let billed: BTreeSet<Billed> = reader.rows("gate/still_billed", Vec::new())?.into_iter().collect();
         let mut approvals = self.state.approvals()?;
         approvals.retain(|approval| {
             approval.status == ApprovalStatus::Approved

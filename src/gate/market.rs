@@ -56,9 +56,9 @@ impl Market {
             settings: gate.config.gate(),
             currency: reader.currency()?,
             budget: gate.monthly_budget(&reader, team)?,
-            paid: reader.few_rows("gate/prices", vec![today()])?,
+            paid: reader.rows("gate/prices", vec![today()])?,
             busy_shares: reader
-                .few_rows("gate/busy_shares", vec![today(), ("team".to_owned(), ScalarValue::from(team))])?,
+                .rows("gate/busy_shares", vec![today(), ("team".to_owned(), ScalarValue::from(team))])?,
         })
     }
 

@@ -82,7 +82,7 @@ impl Gate<'_> {
         if team == NOBODY || has(&known) {
             return Ok(());
         }
-        let billed: Vec<Billed> = Reader::open(self.lake, self.state)?.few_rows("pages/teams", Vec::new())?;
+        let billed: Vec<Billed> = Reader::open(self.lake, self.state)?.rows("pages/teams", Vec::new())?;
         known.extend(billed.into_iter().map(|billed| billed.team).filter(|name| name != NOBODY));
         if known.is_empty() || has(&known) {
             return Ok(());

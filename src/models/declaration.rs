@@ -81,6 +81,8 @@ pub struct Declaration {
     /// Each of the source's files holds one day of this column.
     pub day_column: Option<String>,
     pub follows_bills: bool,
+    /// It is worked out from the stored bills for estimates too, which are otherwise computed as if there were no bill.
+    pub needs_stored_bills: bool,
     pub copy_of: Option<String>,
     pub repeat: bool,
 }

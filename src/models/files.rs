@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use include_dir::{Dir, include_dir};
@@ -23,7 +22,8 @@ const FOLDERS: [(&str, Layer); 4] = [
 /// They hold for the built-in SQL, and could give wrong rows with any other.
 const KEYS_FOR_SPEED: [&str; 2] = ["empty_without", "slices"];
 /// What a published table holds is a stable interface, and the other keys are for sources.
-const FIXED_KEYS: [&str; 5] = ["published_columns", "days_around", "day_column", "copy_of", "repeat"];
+const FIXED_KEYS: [&str; 6] =
+    ["published_columns", "days_around", "day_column", "needs_stored_bills", "copy_of", "repeat"];
 
 const TEST_KEYS: [&str; 3] = ["name", "given", "expect"];
 
@@ -147,8 +147,19 @@ impl UserFiles {
 fn model(name: String, layer: Layer, keys: toml::Table, path: &str) -> Result<Model> {
     let declared: Declaration =
         keys.clone().try_into().map_err(|error| anyhow!("{path}: {}", error.to_string().trim()))?;
-    let (test_files, parsed) = (Vec::new(), OnceLock::new());
-    Ok(Model { name, layer, declared, test_files, file: None, is_own: false, is_in_layer_folder: true, keys, parsed })
+    let (test_files, parsed, known_reads) = Default::default();
+    Ok(Model {
+        name,
+        layer,
+        declared,
+        test_files,
+        file: None,
+        is_own: false,
+        is_in_layer_folder: true,
+        keys,
+        parsed,
+        known_reads,
+    })
 }
 
 fn keys_in(file: &File, text: &str) -> Result<toml::Table> {

@@ -3,6 +3,7 @@
 mod complexity;
 mod declaration;
 mod files;
+mod graph;
 mod lineage;
 mod macros;
 mod model;

@@ -45,6 +45,8 @@ pub struct Model {
     /// The declaration as it was written.
     pub(super) keys: toml::Table,
     pub(super) parsed: OnceLock<Result<Sql, String>>,
+    /// What an earlier run found that the same SQL reads.
+    pub(super) known_reads: OnceLock<Vec<String>>,
 }
 
 impl Model {
@@ -62,7 +64,10 @@ impl Model {
 
     /// The tables that its SQL names.
     pub fn reads(&self) -> Result<&[String]> {
-        Ok(self.sql()?.map_or(&[], |sql| &sql.tables))
+        match self.known_reads.get() {
+            Some(reads) => Ok(reads),
+            None => Ok(self.sql()?.map_or(&[], |sql| &sql.tables)),
+        }
     }
 
     /// Those, and the ones that its declaration names.

@@ -57,7 +57,7 @@ impl Models {
 
     fn plan_steps(&self) -> Result<Vec<Step<'_>>> {
         // This only parses them ahead. A fault is reported where its model is first needed.
-        in_parallel(self.iter().collect::<Vec<_>>(), resources::threads(), |model| model.sql().is_ok());
+        in_parallel(self.iter().collect::<Vec<_>>(), resources::threads(), |model| model.reads().is_ok());
         for model in self.iter().filter(|model| model.is_own && model.is_output()) {
             self.schema(&model.name)?;
         }

@@ -17,8 +17,6 @@ const REWRITES: i64 = 14 * DAY;
 const LATEST_INVOICE: i64 = 45 * DAY;
 /// A bill that was delivered after its month, and whose usage stopped this long ago, is complete.
 const LAG: i64 = 3 * DAY;
-/// A payer whose bill is this far behind is no longer waited for.
-const SILENCE: i64 = 14 * DAY;
 
 /// Fills the source `bills`.
 pub fn summarize<'a>(bills: impl Iterator<Item = &'a Bill>, as_of: Time, rows: &mut Rows) -> Result<()> {
@@ -68,14 +66,24 @@ pub fn late_hours(bills: &[Bill], month: &Range<Time>, rows: &mut Rows) -> Resul
     payers.into_iter().try_for_each(|(payer, (from, until))| rows.push(row![payer, from, until]))
 }
 
-/// The moment up to which every payer's bill has come, of the payers whose bills are still coming.
-pub fn awaited_from(bills: &[Bill], as_of: Time) -> Option<Time> {
-    let mut payers = BTreeMap::<&String, Time>::new();
+/// The moment up to which every payer's bill has come, of the payers that name their machines and whose bills are still coming.
+pub fn awaited_from(config: &Config, bills: &[Bill], as_of: Time) -> Option<Time> {
+    let mut payers = BTreeMap::<&String, Vec<&Bill>>::new();
     for bill in bills.iter().filter(|bill| !bill.month.start().is_in_the_future()) {
-        let reached_at = reached_at(bill, as_of);
-        payers.entry(&bill.payer).and_modify(|latest| *latest = reached_at.max(*latest)).or_insert(reached_at);
+        payers.entry(&bill.payer).or_default().push(bill);
     }
-    payers.into_values().filter(|reached_at| as_of - *reached_at < SILENCE).min()
+    payers.retain(|_, bills| bills.iter().any(|bill| bill.totals().has_resource_ids));
+    let newest = payers.into_values().filter_map(|bills| bills.into_iter().max_by_key(|bill| bill.month));
+    newest.filter(|bill| is_more_to_come(config, bill, as_of)).map(|bill| reached_at(bill, as_of)).min()
+}
+
+/// Whether a payer's newest bill will be followed by more. A closed account's last month is whole, while an export that has
+/// stalled stops within a month. That one is waited for as long as the settings name its source.
+fn is_more_to_come(config: &Config, newest: &Bill, as_of: Time) -> bool {
+    let end = newest.month.end();
+    let is_next_month_due = as_of < end.month().end() + LATEST_INVOICE;
+    is_next_month_due
+        || reached_at(newest, as_of) < end && config.bills.iter().any(|source| source.path == newest.source)
 }
 
 /// The moment up to which the bill is complete. It cannot know what was used after it was delivered.

@@ -50,8 +50,7 @@ impl Inputs for Estimator<'_> {
                 rows.push(row![self.window.start, self.window.end])?;
                 rows.finish().map(Table::from)
             }
-            // Only the stored bills say what the currency is, and how far they have come.
-            _ if ["settings", "awaited_bills"].contains(&model.name.as_str()) => self.ledger.table(model),
+            _ if model.declared.needs_stored_bills => self.ledger.table(model),
             Some(Cause::Bill) => Ok(Table::empty(schema)),
             Some(Cause::Telemetry | Cause::Settings) if model.declared.copy_of.is_none() => self.usage.table(model),
             _ => self.ledger.table(model),

@@ -93,7 +93,7 @@ pub fn metrics(reader: &Reader<'_>, state: &State) -> Result<String> {
         own("last_run_exit_code", "How the last run ended.", ending.map(|(_, code, _)| code).into()),
         own("last_run_duration_seconds", "How long it took.", ending.map(|(.., seconds)| seconds).into()),
     ];
-    samples.extend(reader.rows("summary/metrics")?);
+    samples.extend(reader.rows("summary/metrics", Vec::new())?);
     // A team is shown no deliveries, which is not to say that none wait.
     samples.retain(|sample| reader.teams().is_none() || sample.metric != "pending_deliveries");
     exposition(&samples)

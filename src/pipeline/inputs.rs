@@ -219,7 +219,7 @@ impl<'a> StepInputs<'a> {
             "awaited_bills" if config.pools.is_empty() && config.rate_cards.is_empty() => Ok(()),
             "awaited_bills" => {
                 let Range { start, end } = self.span.clone().unwrap_or(Time::EARLIEST..Time::LATEST);
-                let awaited_from = bills::awaited_from(&self.sources.bills, *as_of).filter(|from| *from < end);
+                let awaited_from = bills::awaited_from(config, &self.sources.bills, *as_of).filter(|from| *from < end);
                 awaited_from.map_or(Ok(()), |from| rows.push(row![from.max(start)]))
             }
             "capacity_bills" => {

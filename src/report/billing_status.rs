@@ -39,7 +39,7 @@ impl BillingStatus {
         }
         let reach = reader.query("select billed_until from bill_reach", Vec::new())?.rows::<Reach>()?.pop();
         let billed_until = reach.and_then(|reach| reach.billed_until);
-        Ok(Self { currency: reader.currency()?, billed_until, bills: reader.few_rows("report/months", Vec::new())? })
+        Ok(Self { currency: reader.currency()?, billed_until, bills: reader.rows("report/months", Vec::new())? })
     }
 
     /// Oldest first.

@@ -106,7 +106,7 @@ impl<'a> Scope<'a> {
     }
 
     pub fn rows<T: DeserializeOwned>(&self, query: &str) -> Result<Vec<T>> {
-        self.reader.few_rows(query, self.parameters(&[]))
+        self.reader.rows(query, self.parameters(&[]))
     }
 
     /// The first rows of a compiled-in query. A filter that is not among `filters` must not be in the query.
@@ -182,7 +182,7 @@ pub struct TeamName {
 
 /// The teams in the ledger and in the settings.
 pub fn known_teams(config: &Config, reader: &Reader<'_>) -> Result<BTreeSet<String>> {
-    let billed = reader.few_rows::<TeamName>("pages/teams", Vec::new())?.into_iter().map(|named| named.team);
+    let billed = reader.rows::<TeamName>("pages/teams", Vec::new())?.into_iter().map(|named| named.team);
     let named = config.teams.keys().flat_map(|name| [config.ancestors(name), vec![name.trim().to_owned()]]).flatten();
     Ok(billed.chain(named).collect())
 }
@@ -196,7 +196,7 @@ pub fn known_team(config: &Config, reader: &Reader<'_>, given: &str) -> Result<S
 pub fn look_up_team(config: &Config, reader: &Reader<'_>, given: &str) -> Result<Result<String, Invalid>> {
     let (key, mut known) = (team_key(&config.team_named(given)), known_teams(config, reader)?);
     if known.iter().all(|name| team_key(name) != key) {
-        known.extend(reader.rows::<TeamName>("report/unbilled_teams")?.into_iter().map(|named| named.team));
+        known.extend(reader.rows::<TeamName>("report/unbilled_teams", Vec::new())?.into_iter().map(|named| named.team));
     }
     let hint = nearest(given, known.iter().map(String::as_str)).map(|meant| format!("did you mean {meant}?"));
     let refusal = || {

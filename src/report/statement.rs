@@ -102,7 +102,7 @@ impl Statements<'_> {
     }
 
     fn ask<T: serde::de::DeserializeOwned>(&self, query: &str, month: Month) -> Result<Vec<T>> {
-        self.reader.few_rows(query, vec![("month".to_owned(), month.to_string().into())])
+        self.reader.rows(query, vec![("month".to_owned(), month.to_string().into())])
     }
 
     fn invoices(&self, month: Month) -> Result<Vec<Invoice>> {

@@ -85,3 +85,49 @@ fn a_new_instance_goes_to_the_card_only_once_the_bill_has_passed_without_it() {
     project.expect(by_run, &["train/1 6", "train/2 2"]);
     project.expect("select count(*) from estimates", &["0"]);
 }
+
+/// One job on a cloud node that matches the card, for an hour of 20 February. Each of its four GPU-hours costs $1 on the card.
+fn cloud_job_after(bill: &[Line]) -> Project {
+    let mut project = Project::new(&format!("{CARD}price_per_gpu_hour = 1\nfrom = 2026-02-20\nuntil = 2026-02-21"));
+    project.bill(bill).input("nodes/map.csv", "node,instance_id\ndgx-cloud,i-a\n");
+    project.jobs(&[Job::new("1", "dgx-cloud", 4).hours(240, 241)]);
+    project
+}
+
+const JOB_COST: &str = "select coalesce(sum(cost), 0) from ledger where run_id = 'train/1'";
+
+#[test]
+fn an_export_that_has_stalled_is_waited_for_until_its_source_is_removed() {
+    let mut project = cloud_job_after(&Line::instance("i-a", "g5.12xlarge", 8).hours(0..2));
+    let written_at = std::time::UNIX_EPOCH + std::time::Duration::from_secs(hour(6).try_into().unwrap());
+    std::fs::File::options()
+        .write(true)
+        .open(project.path("bills/bill.csv"))
+        .unwrap()
+        .set_modified(written_at)
+        .unwrap();
+    for day in ["2026-02-27", "2026-07-01"] {
+        project.as_of(&format!("{day}T00:00:00Z")).run();
+        project.expect(JOB_COST, &["0"]);
+    }
+    let settings = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
+    project.write("gpuledger.toml", settings.replace("[[bills]]\npath = \"bills\"\n", "")).run();
+    project.expect(JOB_COST, &["4"]);
+}
+
+#[test]
+fn a_bill_that_comes_once_a_month_is_waited_for_until_its_account_counts_as_closed() {
+    let mut project = cloud_job_after(&closed(&[Line::instance("i-a", "g5.12xlarge", 8).at(date("2026-01-31"))]));
+    // February's bill may come until 45 days after 1 March.
+    for (day, cost) in [("2026-02-27", "0"), ("2026-04-14", "0"), ("2026-04-15", "4")] {
+        project.as_of(&format!("{day}T00:00:00Z")).run();
+        project.expect(JOB_COST, &[cost]);
+    }
+}
+
+#[test]
+fn a_bill_that_names_no_machine_is_not_waited_for() {
+    let mut project = cloud_job_after(&Line::new("Usage", 1).service("AmazonS3").hours(0..2));
+    project.as_of("2026-02-22T00:00:00Z").run();
+    project.expect(JOB_COST, &["4"]);
+}

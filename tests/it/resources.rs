@@ -138,3 +138,24 @@ fn a_record_that_is_corrected_after_ageing_moves_no_cost_between_its_run_s_teams
     project.input("jobs/runs.csv", list(0.5)).run();
     project.expect_ledger("team", &["x 1 8", "y 1 4"]);
 }
+
+#[test]
+fn a_bill_with_many_resources_is_compared_with_its_next_delivery_under_a_memory_limit() {
+    let bill = |days: i64| {
+        let mut bill = "lineItem/LineItemType,lineItem/ProductCode,lineItem/UsageType,lineItem/ResourceId,\
+            lineItem/UsageStartDate,lineItem/UsageAmount,lineItem/UnblendedCost\n"
+            .to_owned();
+        for start in (0..days).map(|day| iso(date("2026-02-01") + day * DAY)) {
+            for number in 0..4000 {
+                bill += &format!("Usage,AmazonS3,TimedStorage,arn:aws:s3:::training-data-{number:040},{start},1,1\n");
+            }
+        }
+        bill
+    };
+    let mut project = Project::new("memory_limit = '128MiB'\nthreads = 2");
+    project.input("bills/bill.csv", bill(27)).run();
+    project.input("bills/bill.csv", bill(28)).run();
+    // 4,000 buckets, 28 days, $1.
+    project.expect_totals("112000 112000");
+    project.input("bills/bill.csv", bill(26)).try_run().exits(4).says("2 whole days of usage, the first on 2026-02-27");
+}

@@ -13,8 +13,12 @@ with edges as (
     ) e on e.series_id = s.series_id and e.edge >= s.first_at and e.edge < s.last_at
 ),
 
+-- This one window over all series is far faster than one with a partition for each.
 spans as (
-    select series_id, edge as valid_from, coalesce(lead(edge) over (partition by series_id order by edge), last_at) as valid_until from edges
+    select series_id, edge as valid_from,
+        case when lead(series_id) over in_order = series_id then lead(edge) over in_order else last_at end as valid_until
+    from edges
+    window in_order as (order by series_id, edge)
 )
 
 select

@@ -71,7 +71,7 @@ impl Reader<'_> {
     }
 
     /// The rows of a compiled-in query that gives few.
-    pub fn few_rows<T: DeserializeOwned>(&self, name: &str, parameters: Parameters) -> Result<Vec<T>> {
+    pub fn rows<T: DeserializeOwned>(&self, name: &str, parameters: Parameters) -> Result<Vec<T>> {
         self.answer(built_in(name)?, parameters, &Selection::default())?.collect()?.rows()
     }
 

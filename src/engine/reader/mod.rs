@@ -12,7 +12,6 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::logical_expr::{ident, lit};
 use datafusion::prelude::DataFrame;
 use datafusion::scalar::ScalarValue;
-use serde::de::DeserializeOwned;
 
 pub use answers::Answer;
 
@@ -132,11 +131,6 @@ impl<'a> Reader<'a> {
     /// Past `for_teams`, for rows that the caller has found its audience may see.
     pub fn of_all_teams(&self) -> Self {
         Self { audience: None, ..self.clone() }
-    }
-
-    /// The rows of a compiled-in query.
-    pub fn rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
-        self.query(built_in(name)?, Vec::new())?.rows()
     }
 
     /// Lets later queries read `sql` by `name`.

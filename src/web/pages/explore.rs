@@ -135,7 +135,7 @@ impl<'a> Explorer<'a> {
             cost: Money,
             gpu_hours: Option<f64>,
         }
-        let totals: Vec<Total> = self.page.scope.reader().rows("pages/explored_totals")?;
+        let totals: Vec<Total> = self.page.scope.reader().rows("pages/explored_totals", Vec::new())?;
         let (label, currency) =
             (if self.measure == "cost" { "Cost" } else { "GPU cost" }, &self.page.scope.billing.currency);
         let figure = |total: &Total| {
@@ -227,7 +227,7 @@ impl<'a> Explorer<'a> {
             month: String,
         }
         let (reader, measure) = (self.page.scope.reader(), self.measure);
-        let months: Vec<Billed> = reader.rows("pages/explored_months")?;
+        let months: Vec<Billed> = reader.rows("pages/explored_months", Vec::new())?;
         let months: Vec<String> =
             months.into_iter().map(|row| row.month).filter(|_| !self.by.contains(&"month".to_owned())).collect();
         let keys = self.by.iter().map(|name| column(name)).collect::<Vec<_>>().join(", ");

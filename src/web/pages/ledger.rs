@@ -45,7 +45,7 @@ pub fn chosen_rows(page: &Page<'_>, query: &str, parameters: Parameters) -> Resu
     reader.define_when_read("chosen", built_in(query)?, parameters);
     let shown = (built_in("pages/ledger")?.to_owned(), Vec::new());
     let rows = page.listing("ledger", "Rows", &reader, shown, |table| table.link(scope, "run", "/run", &[]))?;
-    let totals: Option<Totals> = reader.few_rows("pages/chosen_totals", Vec::new())?.pop();
+    let totals: Option<Totals> = reader.rows("pages/chosen_totals", Vec::new())?.pop();
     let figures = totals.and_then(|Totals { rows, cost, gpu_hours }| {
         let note = format!("amortized and net, over {}", counted(rows, "row"));
         Some(vec![

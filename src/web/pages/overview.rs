@@ -59,7 +59,7 @@ fn forecast(page: &Page<'_>) -> Result<Section> {
 
 fn trend(page: &Page<'_>) -> Result<Section> {
     let (scope, series) = (&page.scope, GPU_STATES.map(Series::from));
-    let mut months: Vec<Spend> = scope.reader().few_rows("pages/trend", Vec::new())?;
+    let mut months: Vec<Spend> = scope.reader().rows("pages/trend", Vec::new())?;
     months.reverse();
     let amounts = |spend: &Spend| spend.by_state().map(Money::to_f64);
     let (top, ticks) =

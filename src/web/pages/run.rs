@@ -44,8 +44,8 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     let (scope, id) = (&page.scope, page.given("run"));
     let (reader, currency) = (scope.reader(), scope.billing.currency.as_str());
     let named = || vec![("run".to_owned(), ScalarValue::from(id))];
-    let span: Option<Span> = reader.few_rows("pages/run_span", named())?.pop();
-    let estimate: Option<Estimate> = reader.few_rows("explain/estimate", vec![("name".to_owned(), id.into())])?.pop();
+    let span: Option<Span> = reader.rows("pages/run_span", named())?.pop();
+    let estimate: Option<Estimate> = reader.rows("explain/estimate", vec![("name".to_owned(), id.into())])?.pop();
     let so_far = estimate.iter().flat_map(|estimate| estimate.figures(currency));
     let notices = Vec::from_iter(estimate.as_ref().and_then(Estimate::caveat));
     let Some(span) = span else {
@@ -66,7 +66,7 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     };
 
     let about = scope.table("pages/run_facts", &[("run", id)], 1)?;
-    let steps: Vec<Step> = reader.few_rows("pages/run_steps", parameters())?;
+    let steps: Vec<Step> = reader.rows("pages/run_steps", parameters())?;
     let mut sections = vec![Section {
         id: "use",
         title: "GPUs over time".to_owned(),
@@ -76,7 +76,7 @@ pub fn page(page: &Page<'_>) -> Result<View> {
     // A type whose GPUs are not known has no hours to draw.
     sections.retain(|_| !steps.is_empty());
     // These are about the run as a whole, so they are shown only to those who may see all of it.
-    let holders: Vec<TeamName> = reader.of_all_teams().few_rows("pages/run_teams", parameters())?;
+    let holders: Vec<TeamName> = reader.of_all_teams().rows("pages/run_teams", parameters())?;
     if !about.rows.is_empty() && holders.iter().all(|holder| page.who.sees(&holder.team)) {
         let query = (built_in("pages/run_attempts")?.to_owned(), named());
         let attempts = page.listing("attempts", "Attempts", &reader.of_all_teams(), query, |table| table)?;
