@@ -35,17 +35,13 @@ pub struct Arguments {
     limit: u16,
 }
 
-/// The subjects that share one cause and one fix, most expensive first.
-#[derive(Deserialize)]
-struct Finding {
-    title: String,
-    fix: String,
-    cost: Option<Money>,
-    subjects: Vec<Subject>,
-}
-
+/// A resource, service or node, with its finding: the cause and the fix that it shares with other subjects.
 #[derive(Deserialize)]
 struct Subject {
+    title: String,
+    fix: String,
+    subjects: usize,
+    total_cost: Option<Money>,
     name: Option<String>,
     detail: Option<String>,
     gpu_hours: Option<f64>,
@@ -156,23 +152,26 @@ fn findings(reader: &Reader<'_>, arguments: &Arguments) -> Result<()> {
         return say("\nThe ledger has no cost yet. Add [[bills]] or [[rate_cards]], and run `gpuledger run`.");
     };
     let span = if first == last { first.clone() } else { format!("{first} to {last}") };
-    let bound = vec![("first".to_owned(), ScalarValue::from(first)), ("last".to_owned(), ScalarValue::from(last))];
-    let findings: Vec<Finding> = reader.query(built_in("summary/findings")?, bound)?.rows()?;
-    if findings.is_empty() {
+    let limit = usize::from(arguments.limit);
+    let bound =
+        [("first", ScalarValue::from(first)), ("last", last.into()), ("limit", i64::from(arguments.limit).into())];
+    let found: Vec<Subject> =
+        reader.rows("summary/findings", bound.map(|(name, value)| (name.to_owned(), value)).into())?;
+    if found.is_empty() {
         say(format_args!("\nNothing in {span} is unowned, unmeasured or unjoined."))?;
     }
     let currency = reader.currency()?;
     let shown = |cost: Option<Money>| cost.map_or("-".to_owned(), |cost| cost.display(&currency));
-    for Finding { title, fix, cost, subjects } in findings {
-        let total = cost.map(|cost| format!(": {}", cost.display(&currency))).unwrap_or_default();
+    for finding in found.chunk_by(|a, b| a.title == b.title && a.fix == b.fix) {
+        let Subject { title, fix, subjects, total_cost, .. } = &finding[0];
+        let total = total_cost.map(|cost| format!(": {}", cost.display(&currency))).unwrap_or_default();
         let mut grid = Grid::new([("what", false), ("where", false), ("GPU-hours", true), ("cost", true)]);
-        let more = subjects.len().saturating_sub(arguments.limit.into());
-        for Subject { name, detail, gpu_hours, cost } in subjects.into_iter().take(arguments.limit.into()) {
+        for Subject { name, detail, gpu_hours, cost, .. } in finding.iter().take(limit) {
             let hours = gpu_hours.map_or("-".to_owned(), |hours| format!("{hours:.1}"));
-            grid.push([name.unwrap_or_default(), detail.unwrap_or_default(), hours, shown(cost)]);
+            grid.push([name.clone().unwrap_or_default(), detail.clone().unwrap_or_default(), hours, shown(*cost)]);
         }
-        if more > 0 {
-            grid.push([format!("{more} more (--limit)")]);
+        if *subjects > limit {
+            grid.push([format!("{} more (--limit)", subjects - limit)]);
         }
         say(format_args!("\n{title}, {span}{total}\nFix: {fix}\n\n{grid}"))?;
     }

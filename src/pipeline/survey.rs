@@ -33,7 +33,17 @@ pub struct TagCoverage {
     /// Of GPU spend, if there is any.
     pub gpu_share: Option<f64>,
     /// In lower case, largest first.
+    #[serde(skip)]
     pub values: Vec<Spend>,
+}
+
+/// A row of `queries/app/summary/tag_coverage.sql`.
+#[derive(Deserialize)]
+struct TagValue {
+    #[serde(flatten)]
+    tag: TagCoverage,
+    #[serde(flatten)]
+    value: Spend,
 }
 
 #[derive(Deserialize)]
@@ -57,8 +67,13 @@ pub fn survey(config: &Config, as_of: Time) -> Result<Survey> {
     let month = months.max_by_key(|month| (month.end() <= as_of, *month)).context("the bill has no rows yet")?;
     let inputs = StepInputs::of_span(&sources, month.start()..month.end());
     let mut build = Build::new(&models, &inputs, Some(lake.scratch()?), None)?;
+    let mut tags: Vec<TagCoverage> = Vec::new();
+    build.query(built_in("summary/tag_coverage")?)?.for_each_row(|TagValue { tag, value }| match tags.last_mut() {
+        Some(known) if known.key == tag.key => known.values.push(value),
+        _ => tags.push(TagCoverage { values: vec![value], ..tag }),
+    })?;
     Ok(Survey {
-        tags: build.query(built_in("summary/tag_coverage")?)?.rows()?,
+        tags,
         accounts: build.query(built_in("summary/account_spend")?)?.rows()?,
         bills: sources.bills.clone(),
         currency: sources.currency.clone(),

@@ -1,4 +1,5 @@
--- One row is a reason why cost is unowned, unmeasured or unjoined, with its fix and its subjects. Most expensive first.
+-- One row is one of the `$limit` most expensive subjects of a finding: a reason why cost is unowned, unmeasured or unjoined.
+-- The most expensive finding comes first, and each has at least one row.
 
 with ledger_rows as (
     select * from ledger where billing_period between $first and $last
@@ -43,14 +44,16 @@ found as (
     from gaps
     where billing_period between $first and $last
     group by 1, 2, 3
+),
+
+ranked as (
+    select *, count(*) over finding as subjects, sum(cost) over finding as total_cost, sum(gpu_hours) over finding as total_gpu_hours,
+        row_number() over (partition by title, fix order by cost desc nulls last, gpu_hours desc nulls last, name) as place
+    from found
+    window finding as (partition by title, fix)
 )
 
-select
-    title,
-    fix,
-    sum(cost) as cost,
-    array_agg(named_struct('name', name, 'detail', detail, 'gpu_hours', gpu_hours, 'cost', cost)
-        order by cost desc nulls last, gpu_hours desc nulls last, name) as subjects
-from found
-group by title, fix
-order by sum(found.cost) desc nulls last, sum(gpu_hours) desc nulls last, title
+select title, fix, subjects, total_cost, name, detail, gpu_hours, cost
+from ranked
+where place <= greatest($limit, 1)
+order by total_cost desc nulls last, total_gpu_hours desc nulls last, title, fix, place

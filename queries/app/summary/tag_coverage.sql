@@ -1,4 +1,5 @@
--- One row is a tag key in a month's bill, with the share of spend that bears it. Credits would hide spend, and are left out.
+-- One row is a value of a tag key in a month's bill, with the share of spend that bears the key. Keys and their values come largest
+-- first. Credits would hide spend, and are left out.
 
 with spend as (
     select tag_set_id, sum(cost) as cost, sum(case when kind = 'gpu_time' then cost else 0 end) as gpu_cost
@@ -19,11 +20,13 @@ total as (
 )
 
 select
-    min(key) as key,
-    sum(cost)::double / max(all_cost) as share,
-    sum(gpu_cost)::double / nullif(max(all_gpu_cost), 0) as gpu_share,
-    array_agg(named_struct('name', name, 'cost', cost, 'gpu_cost', gpu_cost) order by cost desc, name) as "values"
-from tag_values
-cross join total
-group by match_key
-order by share desc, key
+    min(key) over whole_key as key,
+    (sum(cost) over whole_key)::double / all_cost as share,
+    (sum(gpu_cost) over whole_key)::double / nullif(all_gpu_cost, 0) as gpu_share,
+    name,
+    cost,
+    gpu_cost
+from total
+cross join tag_values
+window whole_key as (partition by match_key)
+order by share desc, 1, cost desc, name
