@@ -160,17 +160,18 @@ fn a_bill_with_many_resources_is_compared_with_its_next_delivery_under_a_memory_
     project.input("bills/bill.csv", bill(26)).try_run().exits(4).says("2 whole days of usage, the first on 2026-02-27");
 }
 
-/// Listing them once took memory that grew with the square of their number.
+/// An ordered `array_agg` of structs would take memory that grows with the square of their number.
 #[test]
-fn tens_of_thousands_of_unowned_machines_and_tag_values_are_listed_under_a_memory_limit() {
+fn tens_of_thousands_of_unowned_machines_and_tag_values_are_listed_in_bounded_memory() {
     let machine = |number: u32| {
         Line::gpu(&format!("i-{number:017}"), 1 + number / 29_999).tag("Name", &format!("training-worker-{number:040}"))
     };
-    let mut project = Project::new("memory_limit = '256MiB'\nthreads = 2");
+    let mut project = Project::new("threads = 2");
     project.bill(&(0..30_000).map(machine).collect::<Vec<_>>()).run();
     // The last machine costs $2, and each other $1.
-    let listed = project.cli("doctor --limit 1").exits(0).says("Unowned GPU cost, 2026-02: $30,001.00");
+    let listed =
+        project.cli_in_bounded_memory("doctor --limit 1").exits(0).says("Unowned GPU cost, 2026-02: $30,001.00");
     listed.says("i-00000000000029999").says("29999 more (--limit)").never_says("i-00000000000000000");
-    project.cli("init bills --force").exits(0);
+    project.cli_in_bounded_memory("init bills --force").exits(0);
     assert!(std::fs::read_to_string(project.path("gpuledger.toml")).unwrap().contains("30,000 values"));
 }

@@ -111,8 +111,17 @@ impl Project {
 
     /// Likewise, but a write past that many blocks of a file fails, as on a full disk.
     pub fn with_files_up_to(&self, blocks: &str) -> Command {
+        self.with_ulimit(&format!("-f {blocks}"))
+    }
+
+    /// As `cli`, but the process ends if it asks for more than 4 GB of memory.
+    pub fn cli_in_bounded_memory(&self, words: &str) -> Outcome {
+        Outcome::of(self.with_ulimit("-d 4000000").args(words.split(' ')))
+    }
+
+    fn with_ulimit(&self, limit: &str) -> Command {
         let (real, mut limited) = (self.with_settings(), Command::new("sh"));
-        limited.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
+        limited.args(["-c", &format!("trap '' XFSZ; ulimit {limit}; exec \"$@\""), "sh"]);
         limited.arg(real.get_program()).args(real.get_args()).current_dir(self.folder.path()).env_clear();
         limited.envs(real.get_envs().filter_map(|(name, value)| Some((name, value?))));
         limited
