@@ -46,7 +46,7 @@ pub struct Named {
     pub name: String,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize)]
 pub struct Tag {
     pub key: String,
     #[serde(default)]

@@ -82,6 +82,7 @@ pub struct Config {
     /// The percentage of measured GPU time that the company aims to keep busy. Reports compare with it. Default: 70.
     utilization_target: Option<Scalar<f64>>,
     /// The memory that gpuledger plans to use before it spills to disk. It is at least `128MiB`, and is not a hard cap.
+    /// Without it, `idle` plans for `256MiB`.
     /// Default: `2GiB`.
     memory_limit: Option<Scalar<bytesize::ByteSize>>,
     /// The number of threads to compute with, from 1 to 1024. Default: one for each core.

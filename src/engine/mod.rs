@@ -10,6 +10,7 @@ mod errors;
 mod files;
 mod filters;
 mod given;
+mod held_rows;
 mod inputs;
 mod limit;
 mod materialize;

@@ -14,10 +14,13 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-/// DataFusion's rules, with the guard before the last one, which checks the plan.
+use super::held_rows::GuardHeldRows;
+
+/// DataFusion's rules, with this guard and that of held rows before the last one, which checks the plan.
 pub fn guarded_physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
     rules.insert(rules.len().saturating_sub(1), Arc::new(SortWhereUnproven));
+    rules.insert(rules.len().saturating_sub(1), Arc::new(GuardHeldRows));
     rules
 }
 

@@ -20,7 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use finding::{Action, Finding};
 
-use crate::aws::ec2::{Ec2, Instance};
+use crate::aws::ec2::{Ec2, Instance, Tag};
 use crate::config::{Config, Invalid};
 use crate::engine::{Reader, moment};
 use crate::gate::Gate;
@@ -33,7 +33,7 @@ use crate::state::{Alert, State};
 use crate::values::time::{DAY, SLOT, Time};
 use permit::Permit;
 use round::Round;
-use subject::{Facts, Ledger};
+use subject::{Billed, BilledTag, Facts, Ledger};
 use timelines::Timelines;
 
 /// How far back the ledger is asked for prices and owners.
@@ -84,7 +84,7 @@ impl Watcher<'_> {
         // Prices and owners only add to a warning, so neither the ledger nor EC2 can hold one up.
         let ledger = self.ledger(now).unwrap_or_else(|error| {
             failures.push(format!("cannot read prices and owners from the ledger: {error:#}"));
-            Ledger { machines: Vec::new(), prices: Vec::new(), currency: "USD".to_owned() }
+            Ledger { machines: BTreeMap::new(), tags: BTreeMap::new(), prices: Vec::new(), currency: "USD".to_owned() }
         });
         let (instances, permits) = self.ask_ec2(&mut failures);
         let facts = Facts {
@@ -144,8 +144,17 @@ impl Watcher<'_> {
     fn ledger(&self, now: Time) -> Result<Ledger> {
         let reader = Reader::open(self.lake, self.state)?;
         let ask = |query| reader.query(built_in(query)?, vec![("since".to_owned(), moment(now - BILLED_DAYS * DAY))]);
+        let machines: Vec<Billed> = ask("idle/billed")?.rows()?;
+        let mut tags: BTreeMap<i64, Vec<Tag>> =
+            machines.iter().filter_map(|machine| Some((machine.tag_set_id?, Vec::new()))).collect();
+        ask("idle/billed_tags")?.for_each_row(|BilledTag { tag_set_id, tag }| {
+            if let Some(set) = tags.get_mut(&tag_set_id).filter(|set| !set.contains(&tag)) {
+                set.push(tag);
+            }
+        })?;
         Ok(Ledger {
-            machines: ask("idle/billed")?.rows()?,
+            machines: machines.into_iter().map(|machine| (machine.machine_id.clone(), machine)).collect(),
+            tags,
             prices: ask("idle/prices")?.rows()?,
             currency: reader.currency()?,
         })

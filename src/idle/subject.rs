@@ -61,7 +61,7 @@ struct Place {
 /// A row of `queries/app/idle/billed.sql`.
 #[derive(Deserialize)]
 pub struct Billed {
-    machine_id: String,
+    pub machine_id: String,
     account_id: Option<String>,
     instance_type: Option<String>,
     team: Option<String>,
@@ -71,7 +71,15 @@ pub struct Billed {
     is_in_cluster: bool,
     is_on_another_cloud: bool,
     cost_per_gpu_hour: Option<f64>,
-    tags: Option<Vec<Tag>>,
+    pub tag_set_id: Option<i64>,
+}
+
+/// A row of `queries/app/idle/billed_tags.sql`.
+#[derive(Deserialize)]
+pub struct BilledTag {
+    pub tag_set_id: i64,
+    #[serde(flatten)]
+    pub tag: Tag,
 }
 
 /// A row of `queries/app/idle/prices.sql`.
@@ -84,7 +92,10 @@ pub struct TypePrice {
 
 /// What the published ledger knows.
 pub struct Ledger {
-    pub machines: Vec<Billed>,
+    /// By their ids.
+    pub machines: BTreeMap<String, Billed>,
+    /// Those of the machines, by the id of their set.
+    pub tags: BTreeMap<i64, Vec<Tag>>,
     pub prices: Vec<TypePrice>,
     pub currency: String,
 }
@@ -211,17 +222,16 @@ impl Facts<'_> {
 
     fn host(&self, host: &Host, notes: &HostNotes) -> Subject {
         let is_among = |names: &BTreeSet<String>| {
-            let short = |name: &'_ str| name.split('.').next().map(str::to_owned);
-            names.contains(&host.id)
-                || host
-                    .nodes
-                    .iter()
-                    .any(|node| names.iter().any(|name| name == node || short(name).as_ref() == Some(node)))
+            let has_long_form = |node: &String| {
+                let start = format!("{node}.");
+                !node.contains('.') && names.range(start.clone()..).next().is_some_and(|name| name.starts_with(&start))
+            };
+            names.contains(&host.id) || host.nodes.iter().any(|node| names.contains(node) || has_long_form(node))
         };
-        let billed = self.ledger.machines.iter().find(|billed| Some(&billed.machine_id) == host.machine_id.as_ref());
+        let billed = host.machine_id.as_ref().and_then(|id| self.ledger.machines.get(id));
         let instance = self.instances.get(&host.id);
-        let tags =
-            instance.map(Instance::tags).or(billed.and_then(|billed| billed.tags.as_deref())).unwrap_or_default();
+        let billed_tags = billed.and_then(|billed| self.ledger.tags.get(&billed.tag_set_id?)).map(Vec::as_slice);
+        let tags = instance.map(Instance::tags).or(billed_tags).unwrap_or_default();
         let tagged = |role: &str| {
             self.config
                 .tags

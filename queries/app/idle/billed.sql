@@ -22,16 +22,8 @@ machines as (
         bool_or(label_set_id is not null or run_id like '%/%') as has_had_holders
     from recent
     group by machine_id
-),
-
-tag_sets as (
-    select tag_set_id, array_agg(named_struct('key', key, 'value', value)) as tags
-    from (select distinct tag_set_id, key, value from tags where billing_period >= to_char($since, '%Y-%m'))
-    where tag_set_id in (select tag_set_id from machines)
-    group by tag_set_id
 )
 
-select m.* except (tag_set_id, resource_id), coalesce(m.has_had_holders, false) as is_in_cluster, r.price as cost_per_gpu_hour, t.tags
+select m.* except (resource_id), coalesce(m.has_had_holders, false) as is_in_cluster, r.price as cost_per_gpu_hour
 from machines m
 left join gpu_prices r on r.level = 'resource' and r.subject = m.resource_id and coalesce(r.pricing, '') = coalesce(m.pricing, '')
-left join tag_sets t on t.tag_set_id = m.tag_set_id

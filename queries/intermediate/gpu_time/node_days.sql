@@ -11,19 +11,19 @@ with edges as (
     union
     select node, awaited_from from awaited_bills cross join node_candidates where tier = 1
     union
-    select node, unnest(generate_series(month_start, usage_end, days(1))) from (select distinct node from node_candidates) cross join usage_window
+    select node, unnest(generate_series(month_start, usage_end, days(1))) from usage_window cross join (select distinct node from node_candidates)
 ),
 
 segments as (
     select node, edge as valid_from, lead(edge) over (partition by node order by edge) as valid_until
-    from edges
-    join usage_window on edge between month_start and usage_end
+    from usage_window
+    join edges on edge between month_start and usage_end
 ),
 
 candidate_days as (
     select c.*, unnest(generate_series(start_of_day(greatest(valid_from, month_start)), least(valid_until, usage_end) - 1, days(1))) as day
-    from node_candidates c
-    join usage_window on valid_from < usage_end and valid_until > month_start and valid_from < valid_until
+    from usage_window
+    join node_candidates c on valid_from < usage_end and valid_until > month_start and valid_from < valid_until
 ),
 
 -- Within a tier the latest start wins.

@@ -16,7 +16,8 @@ of_owners as (
     union all
     select s.team, s.project, s.owner, s.dimension, s.dimension_value, d.*
     from narrow_scopes s
-    join days d on s.owner is null and d.dimension_set_id is not null
+    join dimensions v on s.owner is null and v.dimension = s.dimension and lower(v.value) = s.dimension_value
+    join days d on d.billing_period = v.billing_period and d.dimension_set_id = v.dimension_set_id
 )
 
 select
