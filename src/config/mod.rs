@@ -28,6 +28,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
@@ -168,6 +169,8 @@ pub struct Config {
     /// The folder of the file, to which its paths are relative.
     #[serde(skip)]
     pub folder: PathBuf,
+    #[serde(skip)]
+    team_index: OnceLock<teams::TeamIndex>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -217,14 +220,6 @@ impl Config {
         Catalog::with(added.map(|(name, spec)| {
             (name.clone(), Accelerators { count: spec.gpus.0, model: spec.model.clone(), usd_per_hour: None })
         }))
-    }
-
-    /// The name that the ledger uses for a team's name or alias.
-    pub fn team_named(&self, written: &str) -> String {
-        let key = team_key(written);
-        let is_meant =
-            |(name, team): &(&String, &Team)| team.aliases.iter().chain([*name]).any(|known| team_key(known) == key);
-        self.teams.iter().find(is_meant).map_or_else(|| key.clone(), |(name, _)| name.trim().to_owned())
     }
 
     /// Whether amounts in this currency are converted into the ledger's.

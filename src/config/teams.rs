@@ -78,9 +78,33 @@ impl Team {
     }
 }
 
+/// Each team's name in the settings, by the `team_key` of that name, and of its aliases. Pages look up a team for every link.
+#[derive(Debug, Default)]
+pub(super) struct TeamIndex {
+    by_name: BTreeMap<String, String>,
+    by_alias: BTreeMap<String, String>,
+}
+
 impl Config {
+    /// The name that the ledger uses for a team's name or alias.
+    pub fn team_named(&self, written: &str) -> String {
+        let (key, index) = (team_key(written), self.team_index());
+        index.by_name.get(&key).or(index.by_alias.get(&key)).map_or(key, |name| name.trim().to_owned())
+    }
+
     pub(super) fn team(&self, name: &str) -> Option<&Team> {
-        self.teams.iter().find(|(own, _)| team_key(own) == team_key(name)).map(|(_, team)| team)
+        self.teams.get(self.team_index().by_name.get(&team_key(name))?)
+    }
+
+    fn team_index(&self) -> &TeamIndex {
+        self.team_index.get_or_init(|| {
+            let mut index = TeamIndex::default();
+            for (name, team) in &self.teams {
+                index.by_name.insert(team_key(name), name.clone());
+                index.by_alias.extend(team.aliases.iter().map(|alias| (team_key(alias), name.clone())));
+            }
+            index
+        })
     }
 }
 

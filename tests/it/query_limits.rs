@@ -83,3 +83,27 @@ fn a_rule_with_such_sql_fails_alone() {
         project.try_run().exits(4).says("large").says(message);
     }
 }
+
+/// The engine cannot tell how many rows this has, and hands them out as many parts of one large array.
+const NODES: &str = "(select distinct arrow_cast(concat('node-with-a-long-name-', n), 'Utf8View') as node, n \
+    from (select unnest(range(300000)) as n))";
+
+#[test]
+fn rows_that_share_memory_are_not_counted_once_for_each_batch() {
+    let project = published();
+    // The numbers start at 0, so six of them are not above 5.
+    project.expect(&format!("select count(node) from {NODES} join (values (5)) v (low) on n > low"), &["299994"]);
+    let backwards = format!("select node, row_number() over (order by node desc) as back from {NODES}");
+    let both_ways = format!("select back + row_number() over (order by node) as places from ({backwards})");
+    project.expect(&format!("select min(places) as low, max(places) as high from ({both_ways})"), &["300001 300001"]);
+}
+
+#[test]
+fn a_join_without_keys_that_lacks_memory_says_so_and_a_recursive_one_runs_each_round() {
+    let project = published();
+    let wide = "(select repeat('x', 1000) || n as text from (select unnest(range(300000)) as n))";
+    let sql = format!("select count(*) from {wide} left join (select unnest(['y', 'z']) as high) on text < high");
+    project.command(&["query", &sql]).exits(1).says("needs more memory").never_says("bug");
+    let counting = "select 1 as n union all select n + 1 from t join (select unnest([4]) as high) on n < high";
+    project.expect(&format!("with recursive t as ({counting}) select sum(n) from t"), &["10"]);
+}

@@ -175,3 +175,16 @@ fn tens_of_thousands_of_unowned_machines_and_tag_values_are_listed_in_bounded_me
     project.cli_in_bounded_memory("init bills --force").exits(0);
     assert!(std::fs::read_to_string(project.path("gpuledger.toml")).unwrap().contains("30,000 values"));
 }
+
+#[test]
+fn the_watcher_reads_a_ledger_of_many_tagged_machines_within_its_own_memory_limit() {
+    let machine = |number: u32| {
+        let line = Line::gpu(&format!("i-{number}"), 1).tag("Team", &format!("team-{number}"));
+        (0..7).fold(line, |line, key| line.tag(&format!("Key{key}"), &format!("{key}-{number:060}")))
+    };
+    let mut project = Project::new("threads = 1");
+    project.as_of(&iso(hour(4))).bill(&(0..30_000).map(machine).collect::<Vec<_>>()).run();
+    project.metrics(&[Series::gpu("i-7", 0).hours(0, 4, 0)]);
+    let watched = project.cli("idle --dry-run --format json").exits(0);
+    assert_eq!(json_rows(&watched, &["team", "state"]), ["team-7 idle"]);
+}

@@ -221,3 +221,28 @@ fn a_raised_budget_has_its_levels_anew() {
     project.settings(&BUDGET.replace("100", "200")).bill(&[spend("research", "a", 250.0)]).run();
     project.expect("select cost, resolved_at is null as is_open from alerts", &["110 false", "250 true"]);
 }
+
+#[test]
+fn each_kind_of_budget_lists_only_the_runs_that_count_for_it() {
+    let scopes =
+        ["project = 'atlas'", "owner = 'ada'", "dimension = { customer = 'Acme' }", "team = 'a'\nproject = 'atlas'"];
+    let budgets: String = scopes.iter().map(|scope| format!("[[budgets]]\n{scope}\namount = 1\n")).collect();
+    let mut project = Project::new(&format!("[dimensions]\ncustomer = 'Customer'\n{budgets}"));
+    project.bill(&[
+        spend("a", "first", 10.0).tag("Project", "Atlas").tag("Owner", "Ada"),
+        spend("b", "second", 20.0).tag("Project", "atlas").tag("Customer", "ACME"),
+        spend("a", "third", 40.0).tag("Owner", "ada").tag("Customer", "acme"),
+        spend("a", "fourth", 80.0).tag("Project", "other").tag("Customer", "other"),
+    ]);
+    project.run();
+    let listed = "replace(split_part(message, 'cost most:' || chr(10), 2), chr(10), ' ')";
+    project.expect(
+        &format!("select cost, {listed} as listed from alerts where rule = 'budget-threshold'"),
+        &[
+            "30 - second: $20.00 - first: $10.00",
+            "50 - third: $40.00 - first: $10.00",
+            "60 - third: $40.00 - second: $20.00",
+            "10 - first: $10.00",
+        ],
+    );
+}
