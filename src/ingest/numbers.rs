@@ -75,11 +75,19 @@ impl Amounts {
         Self { may_group_by_points: delimiter != b',' || DATE.is_match(sample), ..Self::default() }
     }
 
+    /// As `parse`, for an undecorated amount that says nothing new about the file. `None` for any other.
+    pub fn parse_usual(&self, cell: &[u8]) -> Option<Money> {
+        if self.may_learn_from(cell) { None } else { Money::parse(cell) }
+    }
+
+    fn may_learn_from(&self, undecorated: &[u8]) -> bool {
+        // Only an amount with three places can be doubtful.
+        !self.saw_decimal_point || matches!(undecorated, [.., b'.', _, _, _]) && self.doubtful_point.is_none()
+    }
+
     pub fn parse(&mut self, text: &str) -> Option<Money> {
         if let Some(amount) = Money::parse(text.as_bytes()) {
-            // Only an amount with three places can be doubtful.
-            let has_three_places = matches!(text.as_bytes(), [.., b'.', _, _, _]);
-            if !self.saw_decimal_point || has_three_places && self.doubtful_point.is_none() {
+            if self.may_learn_from(text.as_bytes()) {
                 self.note(text.trim_start_matches(['-', '+']), '.');
             }
             return Some(amount);

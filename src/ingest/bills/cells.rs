@@ -51,7 +51,7 @@ pub struct Parser {
     pub amounts: Amounts,
     dates: DateStyle,
     /// A month has a few hundred, which every resource repeats.
-    times: HashMap<String, Time>,
+    times: HashMap<Vec<u8>, Time>,
 }
 
 /// FOCUS files write their nulls out.
@@ -76,16 +76,21 @@ impl Parser {
         amount.map(Some).with_context(|| not_an_amount(&quoted(text)))
     }
 
+    /// A time that has been read before.
+    pub fn known_time(&self, cell: &[u8]) -> Option<Time> {
+        self.times.get(cell).copied()
+    }
+
     pub fn time(&mut self, text: &str) -> Result<Option<Time>> {
         if is_null(text) {
             return Ok(None);
         }
-        if let Some(time) = self.times.get(text) {
-            return Ok(Some(*time));
+        if let Some(time) = self.known_time(text.as_bytes()) {
+            return Ok(Some(time));
         }
         let time = self.dates.parse(text)?;
         if self.times.len() < TIMES_REMEMBERED {
-            self.times.insert(text.to_owned(), time);
+            self.times.insert(text.into(), time);
         }
         Ok(Some(time))
     }

@@ -14,6 +14,8 @@ use crate::ingest::stream::Text;
 use crate::ingest::table::{Header, cleaned};
 use crate::text::{counted, ensure_valid, lossy};
 use crate::values::dates::DateStyle;
+use crate::values::money::Money;
+use crate::values::time::Time;
 
 /// The rows that a sheet holds in Excel and LibreOffice, and in the old .xls format.
 const SPREADSHEET_ROWS: [u64; 2] = [1_048_576, 65_536];
@@ -36,6 +38,20 @@ impl Row for CsvRow<'_> {
     /// A U+FFFD that the vendor itself wrote in some tag is valid text, and must not hold back the whole bill.
     fn has_invalid_text(&self, column: usize) -> bool {
         !str::from_utf8(self.record.written(column)).is_ok_and(|text| !self.is_decoded || ensure_valid(text).is_ok())
+    }
+
+    /// Most amounts and times are read from their bytes, which saves checking and cleaning them as text.
+    fn amount(&self, column: usize, parser: &mut Parser) -> Result<Option<Money>> {
+        let cell = self.record.cell(column);
+        if cell.is_empty() {
+            return Ok(None);
+        }
+        parser.amounts.parse_usual(&cell).map_or_else(|| parser.amount(&cleaned(cell)), |amount| Ok(Some(amount)))
+    }
+
+    fn time(&self, column: usize, parser: &mut Parser) -> Result<Option<Time>> {
+        let cell = self.record.cell(column);
+        parser.known_time(&cell).map_or_else(|| parser.time(&cleaned(cell)), |time| Ok(Some(time)))
     }
 
     fn map(&self, column: usize) -> Result<Vec<(String, String)>> {

@@ -70,12 +70,14 @@ impl Line {
                     .parse::<f64>()
                     .is_ok_and(|quantity| quantity.is_finite() && quantity.abs() >= MOST_USAGE)
             };
-            if amount == Amount::Usage && row.amount(column, parser).is_err() && is_huge() {
+            if filled.has(amount) {
                 continue;
             }
-            if !filled.has(amount)
-                && let Some(value) = row.amount(column, parser).with_context(|| layout.names[column].clone())?
-            {
+            let value = row.amount(column, parser);
+            if amount == Amount::Usage && value.is_err() && is_huge() {
+                continue;
+            }
+            if let Some(value) = value.with_context(|| layout.names[column].clone())? {
                 filled = filled.with(amount);
                 self.amounts.push(value);
             }
