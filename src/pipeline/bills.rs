@@ -1,6 +1,6 @@
 //! What is known about the stored bills as wholes: how far each has come, and their currency.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -74,16 +74,25 @@ pub fn awaited_from(config: &Config, bills: &[Bill], as_of: Time) -> Option<Time
     }
     payers.retain(|_, bills| bills.iter().any(|bill| bill.totals().has_resource_ids));
     let newest = payers.into_values().filter_map(|bills| bills.into_iter().max_by_key(|bill| bill.month));
-    newest.filter(|bill| is_more_to_come(config, bill, as_of)).map(|bill| reached_at(bill, as_of)).min()
+    let stored_sources: BTreeSet<&String> = bills.iter().flat_map(Bill::sources).collect();
+    // A source that has given no bill yet may be a stalled one under its new path.
+    let is_still_read = |bill: &Bill| {
+        let mut paths = config.bills.iter().map(|source| &source.path);
+        paths.any(|path| bill.sources().contains(path) || !stored_sources.contains(path))
+    };
+    // A closed account's last month is whole, while an export that has stalled stops within a month.
+    let is_more_to_come = |bill: &&Bill| {
+        let end = bill.month.end();
+        as_of < end.month().end() + LATEST_INVOICE || surely_reached_at(bill, as_of) < end && is_still_read(bill)
+    };
+    newest.filter(is_more_to_come).map(|bill| surely_reached_at(bill, as_of)).min()
 }
 
-/// Whether a payer's newest bill will be followed by more. A closed account's last month is whole, while an export that has
-/// stalled stops within a month. That one is waited for as long as the settings name its source.
-fn is_more_to_come(config: &Config, newest: &Bill, as_of: Time) -> bool {
-    let end = newest.month.end();
-    let is_next_month_due = as_of < end.month().end() + LATEST_INVOICE;
-    is_next_month_due
-        || reached_at(newest, as_of) < end && config.bills.iter().any(|source| source.path == newest.source)
+/// As `reached_at`, without trusting the files' dates. A stalled bill that has been copied looks as if it came after its month.
+fn surely_reached_at(bill: &Bill, as_of: Time) -> Time {
+    let (totals, reached_at) = (bill.totals(), reached_at(bill, as_of));
+    let last_usage_at = totals.last_usage_at.filter(|_| !totals.has_invoice && !totals.has_own_periods);
+    last_usage_at.map_or(reached_at, |last| last.clamp(bill.month.start(), reached_at))
 }
 
 /// The moment up to which the bill is complete. It cannot know what was used after it was delivered.

@@ -99,18 +99,15 @@ const JOB_COST: &str = "select coalesce(sum(cost), 0) from ledger where run_id =
 #[test]
 fn an_export_that_has_stalled_is_waited_for_until_its_source_is_removed() {
     let mut project = cloud_job_after(&Line::instance("i-a", "g5.12xlarge", 8).hours(0..2));
-    let written_at = std::time::UNIX_EPOCH + std::time::Duration::from_secs(hour(6).try_into().unwrap());
-    std::fs::File::options()
-        .write(true)
-        .open(project.path("bills/bill.csv"))
-        .unwrap()
-        .set_modified(written_at)
-        .unwrap();
+    // The file's date is long after its month, as that of a copy would be.
     for day in ["2026-02-27", "2026-07-01"] {
         project.as_of(&format!("{day}T00:00:00Z")).run();
         project.expect(JOB_COST, &["0"]);
     }
     let settings = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
+    project.write("gpuledger.toml", settings.replace("path = \"bills\"", "path = \"moved\""));
+    project.try_run().exits(1).says("moved");
+    project.expect(JOB_COST, &["0"]);
     project.write("gpuledger.toml", settings.replace("[[bills]]\npath = \"bills\"\n", "")).run();
     project.expect(JOB_COST, &["4"]);
 }
