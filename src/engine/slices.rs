@@ -24,7 +24,6 @@ struct Slicer<'a> {
     lake: &'a Lake,
     earlier: &'a KeptSlices,
     resources: Resources,
-    sql: String,
     origin: &'a str,
 }
 
@@ -44,14 +43,15 @@ pub(super) fn store_slices<'a>(
     // A query on one thread does less work than one that is spread over several.
     let at_once = resources::models_at_once().min(slices.len()).max(1);
     let (models, resources) = (build.models(), build.resources(resources::threads() / at_once));
-    let shared = Slicer { models, group, lake, earlier, resources, sql: models.fingerprint(), origin };
+    let shared = Slicer { models, group, lake, earlier, resources, origin };
     Ok(try_in_parallel(slices, at_once, |(pieces, span)| shared.store(pieces, &span))?.into_iter().collect())
 }
 
 impl Slicer<'_> {
     fn store(&self, pieces: Vec<Piece>, span: &Range<i64>) -> Result<(String, FilesByModel)> {
         let origin = format!("{} from {}", self.origin, span.start);
-        let (mut digest, mut inputs) = (Digest::of([&self.sql, &self.group.by.name, &origin]), BTreeMap::new());
+        let (mut digest, mut inputs) =
+            (Digest::of([self.models.fingerprint(), &self.group.by.name, &origin]), BTreeMap::new());
         for (piece, (input, _)) in pieces.into_iter().zip(&self.group.inputs) {
             let table = piece.into_table()?;
             digest.add(table.digest()?.fingerprint());

@@ -17,7 +17,7 @@ pub struct Graph {
 impl Models {
     pub fn graph(&self) -> Result<Graph> {
         let reads = self.iter().map(|model| Ok((model.name.clone(), model.reads()?.to_vec())));
-        Ok(Graph { fingerprint: self.fingerprint(), reads: reads.collect::<Result<_>>()? })
+        Ok(Graph { fingerprint: self.fingerprint().to_owned(), reads: reads.collect::<Result<_>>()? })
     }
 
     /// Takes what each model reads from the graph, unless that is of other SQL. Returns whether it did.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -14,7 +14,10 @@ use crate::text::nearest;
 use crate::values::digest::Digest;
 
 #[derive(Clone)]
-pub struct Models(BTreeMap<String, Arc<Model>>);
+pub struct Models {
+    by_name: BTreeMap<String, Arc<Model>>,
+    fingerprint: OnceLock<String>,
+}
 
 impl Models {
     pub fn built_in() -> Result<&'static Self> {
@@ -25,17 +28,17 @@ impl Models {
                     bail!("{} and {} both define {}", other.path(), model.path(), model.name);
                 }
             }
-            Ok(Models(models))
+            Ok(Models { by_name: models, fingerprint: OnceLock::new() })
         });
         BUILT_IN.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
     /// The built-in ones, with those that a user's folder adds or replaces.
     pub fn load(folder: Option<&Path>) -> Result<Self> {
-        let mut models = Self::built_in()?.clone();
+        let mut models = Self { by_name: Self::built_in()?.by_name.clone(), fingerprint: OnceLock::new() };
         for (name, files) in folder.map(files::user_files).transpose()?.unwrap_or_default() {
             let model = files.into_model(name.clone(), models.get(&name))?;
-            models.0.insert(name, Arc::new(model));
+            models.by_name.insert(name, Arc::new(model));
         }
         // Within a month, a check would see the last run's rows of a model over all months.
         let is_over_all =
@@ -43,7 +46,7 @@ impl Models {
         let unscoped = models.iter().filter(|model| model.layer == Layer::Checks && model.declared.scope.is_none());
         let over_all = unscoped.filter(|check| check.reads().is_ok_and(|reads| reads.iter().any(is_over_all)));
         for name in over_all.map(|check| check.name.clone()).collect::<Vec<_>>() {
-            if let Some(check) = models.0.get_mut(&name).and_then(Arc::get_mut) {
+            if let Some(check) = models.by_name.get_mut(&name).and_then(Arc::get_mut) {
                 check.declared.scope = Some(Scope::All);
             }
         }
@@ -80,19 +83,19 @@ impl Models {
     }
 
     pub fn get(&self, name: &str) -> Option<&Model> {
-        self.0.get(name).map(Arc::as_ref)
+        self.by_name.get(name).map(Arc::as_ref)
     }
 
     pub fn named(&self, name: &str) -> Result<&Model> {
         self.get(name).with_context(|| {
-            let meant = nearest(name, self.0.keys().map(String::as_str));
+            let meant = nearest(name, self.by_name.keys().map(String::as_str));
             let hint = meant.map_or("`gpuledger models` lists them".into(), |meant| format!("did you mean {meant}?"));
             format!("there is no model or source {name}; {hint}")
         })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Model> {
-        self.0.values().map(Arc::as_ref)
+        self.by_name.values().map(Arc::as_ref)
     }
 
     pub fn published(&self) -> impl Iterator<Item = &Model> {
@@ -107,13 +110,15 @@ impl Models {
     }
 
     /// Changes with any SQL or declaration, but not with a test.
-    pub fn fingerprint(&self) -> String {
-        let mut digest = Digest::of(macros::FILES);
-        for model in self.iter() {
-            digest.add(&model.name);
-            digest.add(model.file.as_ref().map_or("", |file| &file.text));
-            digest.add(model.keys.to_string());
-        }
-        digest.fingerprint()
+    pub fn fingerprint(&self) -> &str {
+        self.fingerprint.get_or_init(|| {
+            let mut digest = Digest::of(macros::FILES);
+            for model in self.iter() {
+                digest.add(&model.name);
+                digest.add(model.file.as_ref().map_or("", |file| &file.text));
+                digest.add(model.keys.to_string());
+            }
+            digest.fingerprint()
+        })
     }
 }

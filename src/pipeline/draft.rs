@@ -19,7 +19,6 @@ use crate::values::money::Money;
 use crate::values::time::{Month, Time};
 
 const PRICED_UNTIL_MARK: &str = "rate cards priced until";
-const GRAPH_MARK: &str = "what the models read";
 
 /// A team's cost in a month, before and after.
 #[derive(Deserialize)]
@@ -50,8 +49,7 @@ pub fn priced_until(pipeline: &Pipeline<'_>) -> Result<Time> {
 impl<'a> Draft<'a> {
     /// Runs every step that is not optional.
     pub fn compute(pipeline: &'a Pipeline<'a>, models: &'a Models, cluster: Option<&'a Cluster>) -> Result<Self> {
-        let (sources, steps) =
-            (Sources::new(pipeline, models, priced_until(pipeline)?)?, steps_of(models, pipeline.state)?);
+        let (sources, steps) = (Sources::new(pipeline, models, priced_until(pipeline)?)?, models.steps()?);
         let (built, failures, failed_steps) = Default::default();
         let mut draft = Self { sources, cluster, steps: steps.clone(), built, failures, failed_steps };
         // How many builds the draft held when the months were last looked at.
@@ -279,15 +277,6 @@ impl<'a> Draft<'a> {
         }
         Ok(())
     }
-}
-
-fn steps_of<'a>(models: &'a Models, state: &State) -> Result<Vec<Step<'a>>> {
-    let is_known = state.mark(GRAPH_MARK)?.is_some_and(|graph| models.adopt(graph));
-    let steps = models.steps()?;
-    if !is_known {
-        state.set_mark(GRAPH_MARK, &models.graph()?)?;
-    }
-    Ok(steps)
 }
 
 /// Where the database keeps the fingerprint of a step over all months.

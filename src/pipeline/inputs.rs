@@ -35,7 +35,6 @@ pub struct Sources<'a> {
     pub currency: String,
     pub priced_until: Time,
     pub node_spans: Vec<NodeSpan>,
-    sql: String,
 }
 
 impl<'a> Sources<'a> {
@@ -43,7 +42,7 @@ impl<'a> Sources<'a> {
         let Pipeline { config, state, .. } = pipeline;
         let (published, bills, node_spans) = (state.files()?, state.bills()?, state.node_spans()?);
         let currency = bills::currency(config, &bills)?;
-        Ok(Self { pipeline, models, published, bills, currency, priced_until, node_spans, sql: models.fingerprint() })
+        Ok(Self { pipeline, models, published, bills, currency, priced_until, node_spans })
     }
 }
 
@@ -98,7 +97,7 @@ impl<'a> StepInputs<'a> {
     pub fn fingerprint(&self, step: &Step<'a>) -> Result<Fingerprint> {
         let watched = step.inputs.iter().filter(|input| !input.is_source() || input.declared.changes_with.is_some());
         let digests = watched.map(|input| Ok((input.name.clone(), self.digest(input)?.fingerprint())));
-        digests.chain([Ok((SQL.to_owned(), self.sources.sql.clone()))]).collect()
+        digests.chain([Ok((SQL.to_owned(), self.sources.models.fingerprint().to_owned()))]).collect()
     }
 
     pub fn month(&self) -> Option<Month> {

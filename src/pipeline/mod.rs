@@ -39,6 +39,8 @@ use crate::state::{Alert, State};
 use crate::values::time::{Month, Time};
 use draft::Draft;
 
+const GRAPH_MARK: &str = "what the models read";
+
 pub struct Pipeline<'a> {
     pub config: &'a Config,
     pub lake: &'a Lake,
@@ -100,7 +102,7 @@ impl Pipeline<'_> {
     pub fn preview(&self, accepted: &[Accepted]) -> Result<Outcome> {
         let writing = self.lake.lock_for_writing()?;
         let trial = Pipeline { state: &self.state.copy_in_memory()?, ..*self };
-        let outcome = trial.compute(&self.models()?, accepted, &writing, |draft, _| draft.movements());
+        let outcome = trial.compute(&trial.models()?, accepted, &writing, |draft, _| draft.movements());
         self.discard_trial(&writing);
         outcome
     }
@@ -115,7 +117,7 @@ impl Pipeline<'_> {
         let trial = Pipeline { state: &self.state.copy_in_memory()?, ..*self };
         let rehearse = || {
             let mut outcome =
-                trial.compute(&self.models()?, accepted, &writing, |draft, read| trial.publish(draft, read, false))?;
+                trial.compute(&trial.models()?, accepted, &writing, |draft, read| trial.publish(draft, read, false))?;
             let reader = Reader::open(self.lake, trial.state)?;
             let judged = rules::judge(&rules, &reader, trial.state, self.config, self.as_of, || ())?;
             outcome.alerts = judged.raised;
@@ -136,9 +138,13 @@ impl Pipeline<'_> {
             )
         );
         let models = Models::load(self.config.queries_dir.as_deref())?;
+        let is_graph_known = self.state.mark(GRAPH_MARK)?.is_some_and(|graph| models.adopt(graph));
         // A user's SQL that cannot be built is refused before any source is read.
         if self.config.queries_dir.is_some() {
             models.steps()?;
+        }
+        if !is_graph_known {
+            self.state.set_mark(GRAPH_MARK, &models.graph()?)?;
         }
         for warning in models.unused() {
             tracing::warn!("{warning}");
