@@ -98,3 +98,15 @@ fn a_budget_that_is_not_clear_is_refused() {
         Project::new(&format!("[[budgets]]\n{keys}")).try_run().exits(2).says(words);
     }
 }
+
+#[test]
+fn an_owners_alert_lists_the_runs_under_all_of_their_names() {
+    let mut project = Project::new("[people]\nada.aliases = 'u1005'\n[[budgets]]\nowner = 'ada'\namount = 10\n");
+    project.bill(&Line::instance("i-a", "g5.12xlarge", 8).hours(0..4));
+    project.input("nodes/map.csv", "node,instance_id\nn1,i-a\n");
+    let job = |id, user, from, until| Job::new(id, "n1", 4).hours(from, until).set("User", user);
+    project.jobs(&[job("1", "ada", 0, 1), job("2", "u1005", 1, 3), job("3", "bo", 3, 4)]);
+    project.as_of("2026-02-11T06:00:00Z").run();
+    let message = project.rows("select message from alerts where rule = 'budget-threshold'").concat();
+    assert!(message.contains("- train/2: $16.00\n- train/1: $8.00") && !message.contains("train/3"), "{message}");
+}
