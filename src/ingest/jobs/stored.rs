@@ -16,6 +16,9 @@ use crate::values::digest::Digest;
 use crate::values::stored_key;
 use crate::values::time::{Month, Time};
 
+/// The attempts of each run, by its name.
+type Runs = foldhash::HashMap<String, Vec<Attempt>>;
+
 /// Writes the months that the exports touch again, with each attempt once, and without those that were `misread`.
 pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[Attempt]) -> Result<Vec<Partition>> {
     let new = || exports.iter().flatten();
@@ -33,13 +36,13 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
         }
         anyhow::Ok(is_touched)
     };
-    let mut months: BTreeMap<String, Vec<Attempt>> = BTreeMap::new();
-    let mut runs: BTreeMap<String, Vec<Attempt>> = BTreeMap::new();
+    let mut months: BTreeMap<String, Vec<&Attempt>> = BTreeMap::new();
+    let mut runs = Runs::default();
     for partition in files.partitions(JOB_ATTEMPTS.name) {
         if is_touched(partition)? {
             months.insert(partition.key.clone(), Vec::new());
             for attempt in read(lake, partition)? {
-                runs.entry(attempt.run_name.clone()).or_default().push(attempt);
+                attempts_of(&mut runs, &attempt).push(attempt);
             }
         }
     }
@@ -50,24 +53,29 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
         stored.retain(|_| withdrawn.next() != Some(true));
     }
     for wrong in misread {
-        runs.entry(wrong.run_name.clone()).or_default().retain(|known| !known.is_same_as(wrong));
+        attempts_of(&mut runs, wrong).retain(|known| !known.is_same_as(wrong));
     }
     for export in exports {
         for attempt in &export {
-            runs.entry(attempt.run_name.clone()).or_default().retain(|known| !attempt.corrects(known));
+            attempts_of(&mut runs, attempt).retain(|known| !attempt.corrects(known));
         }
         for mut attempt in export {
-            let known = runs.entry(attempt.run_name.clone()).or_default();
+            let known = attempts_of(&mut runs, &attempt);
             while let Some(at) = known.iter().position(|other| other.is_same_as(&attempt)) {
                 attempt = known.swap_remove(at).merged(attempt);
             }
             known.push(attempt);
         }
     }
-    for attempt in runs.into_values().flatten() {
-        months.entry(month_of(&attempt).to_string()).or_default().push(attempt);
+    for attempt in runs.values().flatten() {
+        months.entry(month_of(attempt).to_string()).or_default().push(attempt);
     }
     months.into_iter().map(|(key, attempts)| write(lake, &key, attempts)).collect()
+}
+
+/// The known attempts of this one's run. Most runs have one, and a list would by default take the memory for four.
+fn attempts_of<'a>(runs: &'a mut Runs, attempt: &Attempt) -> &'a mut Vec<Attempt> {
+    runs.entry(attempt.run_name.clone()).or_insert_with(|| Vec::with_capacity(1))
 }
 
 /// The months that hold any unwanted attempt, written again without those, and when each of those ran.
@@ -81,7 +89,7 @@ pub fn without(
         let (unwanted, kept): (Vec<_>, Vec<_>) = read(lake, partition)?.into_iter().partition(&is_unwanted);
         if !unwanted.is_empty() {
             spans.extend(unwanted.iter().map(|attempt| attempt.started_at..attempt.ended_at));
-            partitions.push(write(lake, &partition.key, kept)?);
+            partitions.push(write(lake, &partition.key, &kept)?);
         }
     }
     Ok((partitions, spans))
@@ -108,7 +116,8 @@ fn span<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Option<(Time, Time)>
     attempts.map(|attempt| (attempt.started_at, attempt.ended_at + 1)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
-fn write(lake: &Lake, key: &str, mut attempts: Vec<Attempt>) -> Result<Partition> {
+fn write<'a>(lake: &Lake, key: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> Result<Partition> {
+    let mut attempts = Vec::from_iter(attempts);
     attempts.sort();
     let mut writer = RowWriter::new(lake, &JOB_ATTEMPTS)?;
     for job in &attempts {
@@ -148,7 +157,7 @@ fn write(lake: &Lake, key: &str, mut attempts: Vec<Attempt>) -> Result<Partition
             job.parts.mps,
         ])?;
     }
-    let span = span(attempts.iter()).unwrap_or((Time::EARLIEST, Time::EARLIEST));
+    let span = span(attempts.into_iter()).unwrap_or((Time::EARLIEST, Time::EARLIEST));
     Ok(Partition::new(JOB_ATTEMPTS.name, key, writer.finish(key)?, span))
 }
 

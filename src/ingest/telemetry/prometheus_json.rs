@@ -20,8 +20,8 @@ pub struct QuerySeries {
     #[serde(default)]
     pub metric: Labels,
     #[serde(default)]
-    values: Vec<Scalars>,
-    value: Option<Scalars>,
+    values: Vec<Sample>,
+    value: Option<Sample>,
 }
 
 impl QuerySeries {
@@ -31,58 +31,74 @@ impl QuerySeries {
     }
 }
 
-/// A `[time, "value"]` pair, or one member of it. Any other shape gives NaN, so that it costs one sample, not the file.
-struct Scalars(f64, f64);
+/// A `[time, "value"]` pair. Any other shape gives NaN, so that it costs one sample, not the file.
+struct Sample(f64, f64);
 
-impl<'de> Deserialize<'de> for Scalars {
+impl<'de> Deserialize<'de> for Sample {
+    #[inline]
     fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Lenient)
+        deserializer.deserialize_any(Lenient::<true>)
     }
 }
 
-struct Lenient;
+/// One member of the pair. It has a type of its own, since a visitor that calls itself is not inlined.
+struct Member(f64);
 
-impl<'de> Visitor<'de> for Lenient {
-    type Value = Scalars;
+impl<'de> Deserialize<'de> for Member {
+    #[inline]
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Lenient::<false>).map(|sample| Self(sample.0))
+    }
+}
+
+struct Lenient<const IS_PAIR: bool>;
+
+impl<'de, const IS_PAIR: bool> Visitor<'de> for Lenient<IS_PAIR> {
+    type Value = Sample;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("a sample")
     }
 
-    fn visit_f64<E>(self, number: f64) -> Result<Scalars, E> {
-        Ok(Scalars(number, f64::NAN))
+    fn visit_f64<E>(self, number: f64) -> Result<Sample, E> {
+        Ok(Sample(number, f64::NAN))
     }
 
-    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Scalars, E> {
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Sample, E> {
         self.visit_f64(u32::try_from(number).map_or(f64::INFINITY, f64::from))
     }
 
-    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Scalars, E> {
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Sample, E> {
         self.visit_f64(i32::try_from(number).map_or(f64::INFINITY, f64::from))
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Scalars, E> {
-        self.visit_f64(text.parse().unwrap_or(f64::NAN))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Sample, E> {
+        // Most readings are whole numbers, which are quicker to parse as such.
+        self.visit_f64(text.parse::<u32>().map_or_else(|_| text.parse().unwrap_or(f64::NAN), f64::from))
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Scalars, E> {
+    fn visit_unit<E: de::Error>(self) -> Result<Sample, E> {
         self.visit_f64(f64::NAN)
     }
 
-    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Scalars, E> {
+    fn visit_bool<E: de::Error>(self, _: bool) -> Result<Sample, E> {
         self.visit_unit()
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Scalars, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, members: A) -> Result<Sample, A::Error> {
         IgnoredAny.visit_map(members)?;
         self.visit_unit()
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut members: A) -> Result<Scalars, A::Error> {
-        let Some(Scalars(time, _)) = members.next_element()? else { return self.visit_unit() };
-        let Some(Scalars(value, _)) = members.next_element()? else { return self.visit_f64(time) };
+    fn visit_seq<A: SeqAccess<'de>>(self, mut members: A) -> Result<Sample, A::Error> {
+        if !IS_PAIR {
+            IgnoredAny.visit_seq(members)?;
+            return self.visit_unit();
+        }
+        let Some(Member(time)) = members.next_element()? else { return self.visit_unit() };
+        let Some(Member(value)) = members.next_element()? else { return self.visit_f64(time) };
         IgnoredAny.visit_seq(members)?;
-        Ok(Scalars(time, value))
+        Ok(Sample(time, value))
     }
 }
 
