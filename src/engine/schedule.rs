@@ -58,8 +58,14 @@ impl<'a, 'b> Schedule<'a, 'b> {
         self.failure.map_or(Ok(self.files), Err)
     }
 
-    /// Plans on this thread, and runs each task on another.
+    /// Plans on this thread. If several tasks may run at once, each gets a thread of its own.
     fn run(&mut self) -> Result<()> {
+        if self.tasks_at_once == 1 {
+            while let Some(task) = self.next_task() {
+                self.conclude(task.model, task.run());
+            }
+            return Ok(());
+        }
         let (sender, finished) = channel();
         std::thread::scope(|scope| {
             let mut running = 0;
@@ -77,10 +83,7 @@ impl<'a, 'b> Schedule<'a, 'b> {
                 }
                 let (model, outcome) = finished.recv()?;
                 running -= 1;
-                let outcome = outcome.unwrap_or_else(|panic| resume_unwind(panic));
-                if let Err(error) = outcome.and_then(|outcome| self.record(model, outcome)) {
-                    self.fail(error);
-                }
+                self.conclude(model, outcome.unwrap_or_else(|panic| resume_unwind(panic)));
             }
         })
     }
@@ -123,6 +126,12 @@ impl<'a, 'b> Schedule<'a, 'b> {
             Work::Store { query, schema, lake: self.lake, origin: (self.origin)(model) }
         };
         Ok(Some(self.build.task(model, work)))
+    }
+
+    fn conclude(&mut self, model: &'a Model, outcome: Result<Outcome>) {
+        if let Err(error) = outcome.and_then(|outcome| self.record(model, outcome)) {
+            self.fail(error);
+        }
     }
 
     fn record(&mut self, model: &'a Model, outcome: Outcome) -> Result<()> {

@@ -16,8 +16,7 @@ with series_hours as (
         sum(case when is_hardware_error(xid_code) then xid_errors when xid_errors is not null then 0 end) as xid_errors,
         count(ecc_errors) as ecc_readings
     from slot_readings
-    left join month on true
-    where host_number is not null and slot_start < coalesce(month_end, end_of_time())
+    where host_number is not null
     group by 1, 2, 3
 )
 
@@ -54,4 +53,6 @@ from (
     join host_numbers n on n.host_number = h.host_number
     group by n.machine_id, h.hour, s.gpu_id
 ) gpus
+left join month on true
+where hour < coalesce(month_end, end_of_time())
 group by machine_id, hour

@@ -1,13 +1,22 @@
 -- One row is a GPU and holder in a slot, as the idle watcher sees it. An instance goes by its id, and any other host by
 -- its name. SageMaker's sums cannot be divided without the bill, so they are left out.
 
+with spans as (
+    select s.*,
+        case when is_instance_id(s.machine_id) then s.machine_id else s.node end as host_id,
+        coalesce(s.host, n.short_name) as short_name
+    from series_spans s
+    left join node_names n on n.node = s.node
+    where not s.is_whole_host
+)
+
 select
-    case when is_instance_id(r.machine_id) then r.machine_id else r.node end as host_id,
-    coalesce(r.host, n.short_name) as short_name,
-    r.node,
-    r.machine_id,
-    r.names_its_machine,
-    r.gpu_id,
+    s.host_id,
+    s.short_name,
+    s.node,
+    s.machine_id,
+    s.names_its_machine,
+    s.gpu_id,
     r.holder_id,
     r.slot_start,
     r.gpu_share,
@@ -18,6 +27,5 @@ select
     r.power_watts,
     r.tensor_activity,
     r.other_activity
-from node_names n
-right join slot_readings r on n.node = r.node
-where not r.is_whole_host
+from spans s
+join slot_readings r on r.series_id = s.series_id and r.valid_from = s.valid_from

@@ -1,16 +1,10 @@
 -- One row is a day of an attempt's first six hours, with its first measured slot and its first busy one.
 -- A GPU of its hosts counts unless telemetry names another holder on it.
 
-with slots as (
-    select host_number, holder_id, slot_start, bool_or(is_busy) as is_busy
-    from slot_readings
-    where is_busy or is_idle
-    group by 1, 2, 3
-)
-
 select a.holder_id, a.started_at, start_of_day(a.hour) as day, min(s.slot_start) as measured_at,
-    min(case when s.is_busy then s.slot_start end) as busy_at
+    min(case when s.busy_us > 0 then s.slot_start end) as busy_at
 from start_hours a
-join slots s on s.host_number = a.host_number and start_of_hour(s.slot_start) = a.hour
+join slot_holdings s on s.host_number = a.host_number and start_of_hour(s.slot_start) = a.hour
 where s.slot_start >= a.started_at and s.slot_start < a.watched_until and coalesce(s.holder_id, a.holder_id) = a.holder_id
+    and s.busy_us + s.idle_us > 0
 group by 1, 2, 3
