@@ -2,7 +2,8 @@
 //!
 //! It cannot decode messages that nest more than 100 deep. And where a branch of a union has fixed rows, the tasks report
 //! different numbers of metrics, for which it discards their results and waits for ever. Its own optimizer also loses a filter
-//! that names no column and stands above a total.
+//! that names no column and stands above a total. And once it has swapped the sides of a join without keys, it runs a union's branch
+//! that has this join in each of the union's tasks, so that its rows count several times.
 
 use anyhow::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -33,7 +34,8 @@ fn with_inputs_cut(plan: LogicalPlan, compute: &impl Fn(LogicalPlan) -> Result<T
     let cut = |input: &LogicalPlan| {
         let input = with_inputs_cut(input.clone(), compute)?;
         let is_too_deep = depth(&input) + 2 > MOST_MESSAGES;
-        if is_too_deep || (is_union || is_constant_filter) && has_fixed_rows(&input)? {
+        let may_be_repeated = is_union && has_join_without_keys(&input)?;
+        if is_too_deep || may_be_repeated || (is_union || is_constant_filter) && has_fixed_rows(&input)? {
             computed(&input, compute)
         } else {
             Ok(input)
@@ -56,6 +58,10 @@ fn has_fixed_rows(plan: &LogicalPlan) -> Result<bool> {
         LogicalPlan::Aggregate(total) => Ok(total.group_expr.is_empty()),
         _ => Ok(false),
     })?)
+}
+
+fn has_join_without_keys(plan: &LogicalPlan) -> Result<bool> {
+    Ok(plan.exists(|step| Ok(matches!(step, LogicalPlan::Join(join) if join.on.is_empty())))?)
 }
 
 /// A scan of the part's rows, under the part's own names and types.

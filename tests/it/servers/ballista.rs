@@ -199,12 +199,25 @@ fn a_run_that_loses_every_executor_ends_and_publishes_nothing() {
 
 #[test]
 #[ignore = "needs ballista-scheduler and ballista-executor"]
-fn a_filter_above_a_total_in_a_user_s_own_check_holds_on_a_cluster() {
+fn a_cluster_keeps_a_filter_above_a_total_and_counts_a_union_s_cross_join_once() {
     let cluster = Ballista::start(&[]);
     let mut project = Project::new(&format!("queries_dir = 'sql'\n{}", cluster.settings()));
     let totals = "select 'all' as part, sum(cost) as cost from ledger union all select 'most', max(cost) from ledger";
     project.write("sql/checks/no_such_part.sql", format!("select * from ({totals}) where part = 'none'"));
     project.write("sql/checks/never.sql", "select * from (select sum(cost) as cost from ledger) where random() > 2");
-    project.bill(&[Line::new("Usage", 3)]).run();
-    project.expect_totals("3 3");
+    project.write(
+        "sql/checks/cancels_out.sql",
+        "with lines as (
+            select i.kind, a.usage_start, a.cost from amortized_items i join amortized_amounts a on a.item_id = i.item_id where a.cost > 0
+        )
+        select sum(cost) as difference
+        from (
+            select cost from lines
+            union all
+            select case when usage_start < month_end and kind <> 'other' then -cost end from lines cross join month
+        )
+        having sum(cost) <> 0",
+    );
+    project.bill(&[vec![Line::new("Usage", 3)], spend("research", "llm", 10.0).hours(0..3)].concat()).run();
+    project.expect_totals("33 33");
 }
