@@ -12,6 +12,7 @@ with gpu_parts as (
         l.gpu_hours * s.share as gpu_hours,
         s.share,
         s.share as cost_share,
+        s.is_largest,
         l.cost,
         l.billed_cost,
         l.list_cost
@@ -58,6 +59,7 @@ day_parts as (
         0::double as gpu_hours,
         1::double / (last_day - first_day + 1) as share,
         case when day <= cost_until then 1::double / (cost_until - first_day + 1) else 0 end as cost_share,
+        day = first_day as is_largest,
         cost,
         billed_cost,
         list_cost
@@ -72,29 +74,29 @@ rounded as (
         *,
         (cost::double * cost_share)::decimal(28, 12) as cost_part,
         (billed_cost::double * share)::decimal(28, 12) as billed_part,
-        (list_cost::double * share)::decimal(28, 12) as list_part,
-        row_number() over (partition by line_id order by share desc, period_start, holder_id, state) = 1 as is_largest
-    from (select * from gpu_parts where share <> 1 union all by name select * from day_parts)
+        (list_cost::double * share)::decimal(28, 12) as list_part
+    from (select * from gpu_parts union all by name select * from day_parts)
 )
 
-select
-    item_id,
-    period_start,
-    period_end,
-    holder_id,
-    state,
-    gpu_hours,
-    (cost_part + case when is_largest then cost - sum(cost_part) over line else 0 end)::decimal(28, 12) as cost,
-    (billed_part + case when is_largest then billed_cost - sum(billed_part) over line else 0 end)::decimal(28, 12) as billed_cost,
-    (list_part + case when is_largest then list_cost - sum(list_part) over line else 0 end)::decimal(28, 12) as list_cost
+select item_id, period_start, period_end, holder_id, state, gpu_hours, cost_part as cost, billed_part as billed_cost, list_part as list_cost
 from rounded
-window line as (partition by line_id)
+where not is_largest
 
 union all by name
 
-select item_id, period_start, period_end, holder_id, state, gpu_hours, cost, billed_cost, list_cost
-from gpu_parts
-where share = 1
+-- The largest part is the line, less its other parts.
+select
+    item_id,
+    max(case when is_largest then period_start end) as period_start,
+    max(case when is_largest then period_end end) as period_end,
+    max(case when is_largest then holder_id end) as holder_id,
+    max(case when is_largest then state end) as state,
+    max(case when is_largest then gpu_hours end) as gpu_hours,
+    sum(case when is_largest then cost else -cost_part end)::decimal(28, 12) as cost,
+    sum(case when is_largest then billed_cost else -billed_part end)::decimal(28, 12) as billed_cost,
+    sum(case when is_largest then list_cost else -list_part end)::decimal(28, 12) as list_cost
+from rounded
+group by line_id, item_id
 
 union all by name
 
