@@ -214,7 +214,7 @@ fn a_cluster_keeps_a_filter_above_a_total_and_counts_a_union_s_cross_join_once()
         from (
             select cost from lines
             union all
-            select case when usage_start < month_end and kind <> 'other' then -cost end from lines cross join month
+            select case when usage_start < month_end and kind <> '' then -cost end from lines cross join month
         )
         having sum(cost) <> 0",
     );
