@@ -1,6 +1,6 @@
 //! What is known about the stored bills as wholes: how far each has come, and their currency.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -14,7 +14,7 @@ use crate::values::time::{DAY, Time};
 /// AWS goes on rewriting a month for this long after its end.
 const REWRITES: i64 = 14 * DAY;
 /// An invoice for the rest of a month may come this long after it.
-const LATEST_INVOICE: i64 = 45 * DAY;
+pub(super) const LATEST_INVOICE: i64 = 45 * DAY;
 /// A bill that was delivered after its month, and whose usage stopped this long ago, is complete.
 const LAG: i64 = 3 * DAY;
 
@@ -66,37 +66,8 @@ pub fn late_hours(bills: &[Bill], month: &Range<Time>, rows: &mut Rows) -> Resul
     payers.into_iter().try_for_each(|(payer, (from, until))| rows.push(row![payer, from, until]))
 }
 
-/// The moment up to which every payer's bill has come, of the payers that name their machines and whose bills are still coming.
-pub fn awaited_from(config: &Config, bills: &[Bill], as_of: Time) -> Option<Time> {
-    let mut payers = BTreeMap::<&String, Vec<&Bill>>::new();
-    for bill in bills.iter().filter(|bill| !bill.month.start().is_in_the_future()) {
-        payers.entry(&bill.payer).or_default().push(bill);
-    }
-    payers.retain(|_, bills| bills.iter().any(|bill| bill.totals().has_resource_ids));
-    let newest = payers.into_values().filter_map(|bills| bills.into_iter().max_by_key(|bill| bill.month));
-    let stored_sources: BTreeSet<&String> = bills.iter().flat_map(Bill::sources).collect();
-    // A source that has given no bill yet may be a stalled one under its new path.
-    let is_still_read = |bill: &Bill| {
-        let mut paths = config.bills.iter().map(|source| &source.path);
-        paths.any(|path| bill.sources().contains(path) || !stored_sources.contains(path))
-    };
-    // A closed account's last month is whole, while an export that has stalled stops within a month.
-    let is_more_to_come = |bill: &&Bill| {
-        let end = bill.month.end();
-        as_of < end.month().end() + LATEST_INVOICE || surely_reached_at(bill, as_of) < end && is_still_read(bill)
-    };
-    newest.filter(is_more_to_come).map(|bill| surely_reached_at(bill, as_of)).min()
-}
-
-/// As `reached_at`, without trusting the files' dates. A stalled bill that has been copied looks as if it came after its month.
-fn surely_reached_at(bill: &Bill, as_of: Time) -> Time {
-    let (totals, reached_at) = (bill.totals(), reached_at(bill, as_of));
-    let last_usage_at = totals.last_usage_at.filter(|_| !totals.has_invoice && !totals.has_own_periods);
-    last_usage_at.map_or(reached_at, |last| last.clamp(bill.month.start(), reached_at))
-}
-
 /// The moment up to which the bill is complete. It cannot know what was used after it was delivered.
-fn reached_at(bill: &Bill, as_of: Time) -> Time {
+pub(super) fn reached_at(bill: &Bill, as_of: Time) -> Time {
     let (totals, start, end) = (bill.totals(), bill.month.start(), bill.month.end());
     let known_at = bill.delivered_at().map_or(as_of, |delivered_at| delivered_at.min(as_of));
     let is_arriving = |last: Time| known_at < end || known_at - last < LAG;

@@ -9,7 +9,7 @@ use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{Pipeline, bills};
+use super::{Pipeline, awaited_bills, bills};
 use crate::engine::{Build, Inputs, Table, state_table};
 use crate::lake::datasets::{AGED_ROLLUP, BILL_ITEMS, BILL_LINES, BILL_TAGS};
 use crate::lake::{LakeFile, Rows};
@@ -216,11 +216,7 @@ impl<'a> StepInputs<'a> {
             "bills" => bills::summarize(self.bills(), *as_of, rows),
             "late_hours" => self.span.iter().try_for_each(|span| bills::late_hours(&self.sources.bills, span, rows)),
             "awaited_bills" if config.pools.is_empty() && config.rate_cards.is_empty() => Ok(()),
-            "awaited_bills" => {
-                let Range { start, end } = self.span.clone().unwrap_or(Time::EARLIEST..Time::LATEST);
-                let awaited_from = bills::awaited_from(config, &self.sources.bills, *as_of).filter(|from| *from < end);
-                awaited_from.map_or(Ok(()), |from| rows.push(row![from.max(start)]))
-            }
+            "awaited_bills" => awaited_bills::fill(config, &self.sources.bills, *as_of, self.span.as_ref(), rows),
             "capacity_bills" => {
                 let reserving = self.sources.bills.iter().filter(|bill| bill.totals().has_reserved_capacity);
                 let payers: BTreeSet<&String> = reserving.map(|bill| &bill.payer).collect();

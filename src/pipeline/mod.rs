@@ -1,5 +1,6 @@
 //! The nightly job: ingest, compute, check, publish, evaluate the rules, deliver.
 
+mod awaited_bills;
 pub mod backup;
 mod bills;
 mod built;

@@ -106,7 +106,7 @@ fn an_export_that_has_stalled_is_waited_for_until_its_source_is_removed() {
     }
     let settings = std::fs::read_to_string(project.path("gpuledger.toml")).unwrap();
     project.write("gpuledger.toml", settings.replace("path = \"bills\"", "path = \"moved\""));
-    project.try_run().exits(1).says("moved");
+    project.try_run().exits(4).says("moved");
     project.expect(JOB_COST, &["0"]);
     project.write("gpuledger.toml", settings.replace("[[bills]]\npath = \"bills\"\n", "")).run();
     project.expect(JOB_COST, &["4"]);
@@ -118,6 +118,19 @@ fn a_bill_that_comes_once_a_month_is_waited_for_until_its_account_counts_as_clos
     // February's bill may come until 45 days after 1 March.
     for (day, cost) in [("2026-02-27", "0"), ("2026-04-14", "0"), ("2026-04-15", "4")] {
         project.as_of(&format!("{day}T00:00:00Z")).run();
+        project.expect(JOB_COST, &[cost]);
+    }
+}
+
+#[test]
+fn a_later_bill_does_not_show_that_an_earlier_month_is_complete() {
+    let instance = |day: &str| Line::instance("i-a", "g5.12xlarge", 8).at(date(day));
+    let (march, april) = (instance("2026-03-01"), "2026-04-20T00:00:00Z");
+    let short = vec![instance("2026-02-10")];
+    let (missing, before_the_first) = (closed(&[instance("2026-01-31")]), Vec::new());
+    for (earlier, cost) in [(closed(&short), "4"), (short, "0"), (missing, "0"), (before_the_first, "0")] {
+        let mut project = cloud_job_after(&[earlier, vec![march.clone()]].concat());
+        project.as_of(april).run();
         project.expect(JOB_COST, &[cost]);
     }
 }
