@@ -71,8 +71,9 @@ impl Selection {
         state.transaction(|| {
             kept.iter().try_for_each(|bill| state.replace_bill(bill))?;
             partitions.iter().try_for_each(|partition| state.replace_files(partition))?;
-            if let Some(source) = self.source.as_ref().filter(|_| removed.job_attempts > 0) {
-                jobs::read_others_again(state, source)?;
+            if removed.job_attempts > 0 {
+                state.remove_marks(jobs::HASH_MARKS)?;
+                self.source.iter().try_for_each(|source| jobs::read_others_again(state, source))?;
             }
             if let Self { source: Some(source), month: None, payer: None } = self {
                 removed.node_spans = remove_source(state, source)?;

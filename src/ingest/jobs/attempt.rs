@@ -4,7 +4,7 @@ use crate::text::{InvalidText, ensure_valid};
 use crate::values::time::Time;
 
 /// The system that a record comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Scheduler {
     /// The value of `job_attempts.scheduler`.
     pub name: &'static str,
@@ -12,7 +12,7 @@ pub struct Scheduler {
 }
 
 /// How a later record of a run relates to an earlier one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RecordKind {
     /// Each record is a snapshot from an accounting database. Snapshots of one attempt are merged.
     Accounting,
@@ -20,7 +20,7 @@ pub enum RecordKind {
     Editable,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Attempt {
     pub run_name: String,
     pub started_at: Time,
@@ -51,13 +51,13 @@ pub struct Attempt {
     pub checkpoint: String,
     /// The name of the source that last gave it.
     pub source: String,
-    /// The file that last gave it. Empty for a command.
+    /// The file that last gave it; of Slurm's records, the one that gave its end. Empty for a command.
     pub file: String,
     pub first_read_at: Option<Time>,
 }
 
 /// The parts of GPUs that an attempt held, over all its nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GpuParts {
     /// How many of its `gpus` are MIG instances, and the compute slices that those have together.
     pub mig_instances: i64,
@@ -128,9 +128,10 @@ impl Attempt {
         let knowledge =
             |attempt: &Self| (!attempt.is_running(), !attempt.is_editable() || attempt.is_running(), attempt.ended_at);
         let is_correction = newer.is_editable() && !newer.is_running();
-        let origin = (newer.source.clone(), newer.file.clone(), self.first_read_at.or(newer.first_read_at));
-        let (mut kept, other) =
-            if is_correction || knowledge(&newer) >= knowledge(&self) { (newer, self) } else { (self, newer) };
+        let is_newer_kept = is_correction || knowledge(&newer) >= knowledge(&self);
+        let file = if is_newer_kept || newer.is_editable() { &newer.file } else { &self.file };
+        let origin = (newer.source.clone(), file.clone(), self.first_read_at.or(newer.first_read_at));
+        let (mut kept, other) = if is_newer_kept { (newer, self) } else { (self, newer) };
         (kept.source, kept.file, kept.first_read_at) = origin;
         kept.started_at = kept.started_at.min(other.started_at);
         kept.submitted_at = kept.submitted_at.or(other.submitted_at);
@@ -152,6 +153,19 @@ impl Attempt {
         kept
     }
 
+    /// What two files' records of one finished attempt disagree on, of the facts that decide who pays and how much.
+    pub fn disagreement(&self, other: &Self) -> Option<&'static str> {
+        let differ = |own: &str, others: &str| own != others && !own.is_empty() && !others.is_empty();
+        let facts = [
+            ("account", differ(&self.account, &other.account)),
+            ("user", differ(&self.user, &other.user)),
+            ("number of GPUs", self.gpus.zip(other.gpus).is_some_and(|(own, others)| own != others)),
+        ];
+        let are_final = [self, other].iter().all(|record| !record.is_editable() && !record.is_running());
+        let (fact, _) = facts.into_iter().find(|(_, differs)| *differs)?;
+        (are_final && differ(&self.file, &other.file)).then_some(fact)
+    }
+
     pub fn is_editable(&self) -> bool {
         self.scheduler.records == RecordKind::Editable
     }
@@ -164,7 +178,7 @@ impl Attempt {
             .try_for_each(|name| ensure_valid(name))
     }
 
-    fn is_running(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         self.status == "running"
     }
 }

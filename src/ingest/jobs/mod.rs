@@ -5,9 +5,11 @@ pub(super) mod command;
 pub(super) mod formats;
 pub mod hostlist;
 mod listing;
+mod rewritten;
 mod stored;
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 
 use anyhow::Result;
 
@@ -22,11 +24,19 @@ use crate::store::is_within;
 use crate::values::stored_key;
 use crate::values::time::{DAY, HOUR, Time};
 
+/// Followed by a file's name, it keeps a hash of that file's records. If another release hashes them differently, they are only
+/// merged once more.
+pub(super) const HASH_MARKS: &str = "hash of the jobs in ";
+
 /// What one source has given, and is not stored yet.
 #[derive(Default)]
 struct Read {
-    /// The attempts of each file, or of the command.
+    /// The attempts of each file, the one written last at the end, or those of the command.
     exports: Vec<Vec<Attempt>>,
+    /// A hash of each of those files' records, by the mark that keeps it.
+    hashes: Vec<(String, u64)>,
+    /// The attempts of files that were written again with the same records. They are stored already.
+    unchanged: Vec<Attempt>,
     misread: Vec<Attempt>,
     inputs: Vec<InputRecord>,
     exported_at: Option<Time>,
@@ -82,7 +92,7 @@ pub(super) fn read_others_again(state: &State, removed: &str) -> Result<()> {
 }
 
 fn read_files(ingest: &Ingest<'_>, source: &JobSource, location: &str, report: &mut Report) -> Result<Read> {
-    let mut found = Read::default();
+    let (mut found, mut exports) = (Read::default(), Vec::new());
     let options = ReadOptions::new(source.dates(), source.cluster.as_ref(), source.encoding);
     found.inputs = Files { kind: "jobs", location, aws: &source.aws, options }.read(
         ingest,
@@ -95,12 +105,22 @@ fn read_files(ingest: &Ingest<'_>, source: &JobSource, location: &str, report: &
             for attempt in &mut rows {
                 attempt.file.clone_from(&object.name);
             }
-            found.exports.push(rows);
+            // Copying an old file changes its date, and must not undo what newer files have corrected.
+            let (mark, hash) =
+                (format!("{HASH_MARKS}{}", object.name), foldhash::quality::FixedState::default().hash_one(&rows));
+            if misread.is_none() && ingest.state.mark(&mark)? == Some(hash) {
+                found.unchanged.extend(rows);
+            } else {
+                exports.push((object.modified, rows));
+                found.hashes.push((mark, hash));
+            }
             found.misread.extend(misread.into_iter().flatten());
             found.exported_at = found.exported_at.max(Some(object.modified));
             Ok(())
         },
     )?;
+    exports.sort_by_key(|(written_at, _)| *written_at);
+    found.exports = exports.into_iter().map(|(_, rows)| rows).collect();
     Ok(found)
 }
 
@@ -135,7 +155,7 @@ fn read_command(ingest: &Ingest<'_>, source: &JobSource, name: &str, report: &mu
 
 fn store(&Ingest { lake, state, until, .. }: &Ingest<'_>, name: &str, mut read: Read) -> Result<()> {
     let mut newest = Newest::default();
-    for attempt in read.exports.iter_mut().flatten() {
+    for attempt in read.exports.iter_mut().flatten().chain(&mut read.unchanged) {
         name.clone_into(&mut attempt.source);
         attempt.first_read_at = Some(until);
         // A time that lay ahead when the records were exported was only planned.
@@ -154,6 +174,7 @@ fn store(&Ingest { lake, state, until, .. }: &Ingest<'_>, name: &str, mut read: 
         if read.exported_at > state.progress(&export_mark(name))? {
             state.set_mark(&export_mark(name), &read.exported_at.min(Some(Time::now())))?;
         }
+        read.hashes.iter().try_for_each(|(mark, hash)| state.set_mark(mark, hash))?;
         state.advance_newest(SourceKind::Jobs, name, &newest)?;
         read.inputs.iter().try_for_each(|input| input.record(state))
     })

@@ -8,10 +8,12 @@ use anyhow::{Context, Result};
 use super::attempt::{Attempt, GpuParts};
 use super::formats::scheduler_named;
 use super::listing::RunListFile;
+use super::rewritten::AccountingFile;
 use crate::lake::datasets::JOB_ATTEMPTS;
 use crate::lake::{Cells, Lake, RowWriter};
 use crate::row;
-use crate::state::{Files, Partition};
+use crate::state::{Files, Partition, Skipped};
+use crate::text::counted;
 use crate::values::digest::Digest;
 use crate::values::stored_key;
 use crate::values::time::{Month, Time};
@@ -55,17 +57,37 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
     for wrong in misread {
         attempts_of(&mut runs, wrong).retain(|known| !known.is_same_as(wrong));
     }
+    let mut disagreements = Skipped::default();
     for export in exports {
+        if export.iter().any(|attempt| runs.contains_key(&attempt.run_name)) {
+            let file = AccountingFile::of(&export);
+            let names: foldhash::HashSet<&String> = export.iter().map(|attempt| &attempt.run_name).collect();
+            for name in names {
+                runs.get_mut(name).into_iter().flatten().for_each(|known| file.correct(known));
+            }
+        }
         for attempt in &export {
             attempts_of(&mut runs, attempt).retain(|known| !attempt.corrects(known));
         }
         for mut attempt in export {
             let known = attempts_of(&mut runs, &attempt);
             while let Some(at) = known.iter().position(|other| other.is_same_as(&attempt)) {
-                attempt = known.swap_remove(at).merged(attempt);
+                let earlier = known.swap_remove(at);
+                if let Some(fact) = attempt.disagreement(&earlier) {
+                    disagreements.add(|| {
+                        format!("the {fact} of {}, in {} and {}", attempt.run_name, earlier.file, attempt.file)
+                    });
+                }
+                attempt = earlier.merged(attempt);
             }
             known.push(attempt);
         }
+    }
+    if let Some(example) = &disagreements.example {
+        let jobs = counted(disagreements.count, "job");
+        tracing::warn!(
+            "two files disagree about {jobs}, so check that the file written last is right; the first: {example}"
+        );
     }
     for attempt in runs.values().flatten() {
         months.entry(month_of(attempt).to_string()).or_default().push(attempt);

@@ -4,3 +4,4 @@ mod clocks;
 mod forgetting;
 mod held_back;
 mod run_lists;
+mod sacct_files;
