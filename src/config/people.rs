@@ -98,6 +98,11 @@ impl Config {
         names.filter(|name| self.is_same_person(name, written)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// The `$owner` of a query: the names of whoever is meant, each between two line breaks.
+    pub fn owner_filter(&self, written: &str) -> String {
+        format!("\n{}\n", self.owner_names(&self.person_named(written)).join("\n"))
+    }
+
     pub fn person_in_slack(&self, member_id: &str) -> Option<String> {
         let (name, _) = self.people.iter().find(|(_, person)| person.slack().is_some_and(|own| own == member_id))?;
         Some(self.person_named(name))

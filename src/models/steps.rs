@@ -229,7 +229,7 @@ mod tests {
         assert_eq!(
             required.join(" "),
             "capacity_days block_shares block_days block_tags job_feeds months prepaid_balances prepaid_gaps months run_spans \
-             run_renames months team_tree narrow_budget_days budgets tracker_ties runs"
+             run_renames months team_tree narrow_budget_days budgets owner_names tracker_ties runs"
         );
         assert!(steps[required.len()..].iter().all(Step::is_optional));
         let advice = steps.iter().find(|step| step.name() == "advice_items").unwrap();

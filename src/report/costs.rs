@@ -36,8 +36,7 @@ impl Costs {
     /// Lets queries read the chosen rows as `cost_lines`. Returns what a reader must know about them.
     pub fn choose(&self, config: &Config, reader: &Reader<'_>, billing: &BillingStatus) -> Result<Vec<String>> {
         let notices = [self.validate_names(config, reader)?, self.validate(billing)?].concat();
-        let names = self.owner.as_ref().map(|owner| config.owner_names(&config.person_named(owner)));
-        let owner = names.map(|names| format!("\n{}\n", names.join("\n")));
+        let owner = self.owner.as_ref().map(|owner| config.owner_filter(owner));
         let mut parameters =
             [self.span.parameters("now"), self.earlier.unwrap_or(self.span).parameters("earlier")].concat();
         parameters.extend([

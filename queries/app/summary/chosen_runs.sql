@@ -1,4 +1,5 @@
 -- The runs that `gpuledger runs` was asked for. One that no bill has yet has a `cost` of 0, and its estimates beside that.
+-- $owner has each of a person's names on a line.
 
 with known as (
     select * from run_economics
@@ -18,7 +19,7 @@ left join (
 left join runs r on r.run_id = k.run_id
 where ($team = '' or k.team = $team or k.team in (select team from team_tree where ancestor = $team))
     and ($project = '' or lower(k.project) = lower($project))
-    and ($owner = '' or lower(k.owner) = lower($owner))
+    and ($owner = '' or strpos($owner, concat(chr(10), lower(k.owner), chr(10))) > 0)
     and ($model = '' or lower(k.model) = lower($model))
     and ($status = '' or k.status = $status)
     and ($workload = '' or k.workload = $workload)

@@ -65,7 +65,7 @@ pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let mut parameters = listing::filters([
         ("team", listing::team(&config, &reader, arguments.team.as_deref())?),
         ("project", arguments.project.clone()),
-        ("owner", arguments.owner.clone()),
+        ("owner", arguments.owner.as_ref().filter(|owner| !owner.is_empty()).map(|owner| config.owner_filter(owner))),
         ("model", arguments.model.clone()),
         ("status", arguments.status.clone()),
         ("workload", arguments.workload.clone()),

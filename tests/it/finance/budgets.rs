@@ -109,4 +109,6 @@ fn an_owners_alert_lists_the_runs_under_all_of_their_names() {
     project.as_of("2026-02-11T06:00:00Z").run();
     let message = project.rows("select message from alerts where rule = 'budget-threshold'").concat();
     assert!(message.contains("- train/2: $16.00\n- train/1: $8.00") && !message.contains("train/3"), "{message}");
+    let listed = project.cli("runs --owner Ada --format json").exits(0);
+    assert_eq!(json_rows(&listed, &["run_id"]), ["train/1", "train/2"]);
 }
