@@ -10,7 +10,10 @@ use crate::config::Config;
 use crate::lake::Rows;
 use crate::row;
 use crate::state::Bill;
-use crate::values::time::{Month, Time};
+use crate::values::time::{DAY, Month, Time};
+
+/// While a month's bill arrives, one machine's lines can be this far behind the others'.
+const MACHINE_LAG: i64 = DAY;
 
 type ByMonth<'a> = BTreeMap<Month, &'a Bill>;
 
@@ -71,6 +74,7 @@ impl Awaited<'_> {
     fn surely_reached_at(&self, bill: &Bill) -> Time {
         let (totals, reached_at) = (bill.totals(), reached_at(bill, self.as_of));
         let last_usage_at = totals.last_usage_at.filter(|_| !totals.has_invoice && !totals.has_own_periods);
-        last_usage_at.map_or(reached_at, |last| last.max(bill.month.start()).min(reached_at))
+        let of_every_machine = |last: Time| if last < bill.month.end() { last - MACHINE_LAG } else { last };
+        last_usage_at.map_or(reached_at, |last| of_every_machine(last).max(bill.month.start()).min(reached_at))
     }
 }

@@ -81,9 +81,23 @@ fn a_new_instance_goes_to_the_card_only_once_the_bill_has_passed_without_it() {
     project.expect(by_run, &["train/1 6"]);
     project.expect("select run_id, sum(gpu_hours) from estimates where run_id is not null group by 1", &["train/2 2"]);
 
-    project.bill(&billed_until(4)).run();
+    // Its first lines may come a day after the others.
+    project.bill(&billed_until(26)).as_of(&iso(hour(28))).run();
+    project.expect(by_run, &["train/1 6"]);
+    project.expect("select run_id, sum(gpu_hours) from estimates where run_id is not null group by 1", &["train/2 2"]);
+
+    project.bill(&billed_until(28)).run();
     project.expect(by_run, &["train/1 6", "train/2 2"]);
     project.expect("select count(*) from estimates", &["0"]);
+}
+
+#[test]
+fn an_instance_whose_lines_are_behind_the_others_stays_off_the_card() {
+    let until = |id: &str, end: i32| Line::instance(id, "g5.12xlarge", 8).hours(230..end);
+    let mut project = cloud_job_after(&[until("i-a", 240), until("i-b", 250)].concat());
+    project.as_of(&iso(hour(252))).run();
+    project.expect(JOB_COST, &["0"]);
+    project.expect("select sum(cost) from estimates where run_id = 'train/1'", &["8"]);
 }
 
 /// One job on a cloud node that matches the card, for an hour of 20 February. Each of its four GPU-hours costs $1 on the card.
