@@ -86,16 +86,12 @@ impl Global {
         let config = Config::load(self.config_path(), needed)?;
         let mut limits = config.limits();
         limits.memory_bytes = limits.memory_bytes.or(memory_bytes);
-        if let Some(Err(error)) = limits.memory_bytes.map(|_| self.restart_with(restart::THRIFTY)) {
-            tracing::warn!("the process may hold more than memory_limit, since it cannot start itself again: {error}");
+        // Settings from a pipe could not be read a second time.
+        if limits.memory_bytes.is_some() && self.config_path().is_file() {
+            restart::with_thrifty_allocator();
         }
         crate::system::resources::set(limits);
         Ok(config)
-    }
-
-    /// As `restart::with`, unless the settings come from a pipe, which could not be read a second time.
-    pub fn restart_with(&self, allocator: &restart::Allocator) -> std::io::Result<()> {
-        if self.config_path().is_file() { restart::with(allocator) } else { Ok(()) }
     }
 
     /// The settings, for a command that reads only the published tables. With `--data-dir` there need be none.

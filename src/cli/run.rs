@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Exit, Global, restart, summary};
+use super::{Exit, Global, summary};
 use crate::engine::Reader;
 use crate::gate::Gate;
 use crate::ingest::Accepted;
@@ -26,11 +26,6 @@ pub struct Arguments {
 pub fn main(global: &Global, arguments: &Arguments) -> Result<Exit> {
     let config = global
         .load_config(|section| section != "idle" && !(arguments.preview && matches!(section, "channels" | "health")))?;
-    if config.limits().memory_bytes.is_none()
-        && let Err(error) = global.restart_with(restart::KEEPING_MEMORY)
-    {
-        tracing::debug!("the run keeps the allocator's defaults, since it cannot start itself again: {error}");
-    }
     super::signals::stop_cleanly()?;
     let folder = global.data_dir(&config);
     let is_trial = (arguments.preview || global.as_of().is_in_the_future()) && super::has_ledger(&folder);

@@ -24,7 +24,7 @@ pub fn launcher(global: &Global, settings: &Path, data_dir: &Path) -> Result<Wor
     words.extend(global.as_of.map(|time| format!("--as-of={time}").into()));
     Ok(Box::new(move || {
         let mut command = std::process::Command::new(&program);
-        command.args(&words).envs(restart::THRIFTY.iter().copied());
+        command.args(&words).envs(restart::THRIFTY);
         command
     }))
 }
