@@ -131,7 +131,14 @@ impl Attempt {
         let is_newer_kept = is_correction || knowledge(&newer) >= knowledge(&self);
         let file = if is_newer_kept || newer.is_editable() { &newer.file } else { &self.file };
         let origin = (newer.source.clone(), file.clone(), self.first_read_at.or(newer.first_read_at));
-        let (mut kept, other) = if is_newer_kept { (newer, self) } else { (self, newer) };
+        let (mut kept, mut other) = if is_newer_kept { (newer, self) } else { (self, newer) };
+        // A later record that is shorter may only be cut, and still says who held what.
+        if !is_newer_kept && !other.is_running() {
+            std::mem::swap(&mut kept.account, &mut other.account);
+            std::mem::swap(&mut kept.user, &mut other.user);
+            std::mem::swap(&mut kept.gpus, &mut other.gpus);
+            std::mem::swap(&mut kept.parts, &mut other.parts);
+        }
         (kept.source, kept.file, kept.first_read_at) = origin;
         kept.started_at = kept.started_at.min(other.started_at);
         kept.submitted_at = kept.submitted_at.or(other.submitted_at);

@@ -64,4 +64,8 @@ fn the_file_written_last_decides_the_account_and_copying_an_old_one_changes_noth
     written_at(&project.path("jobs/oct31.txt"), hour(40));
     project.run().never_says("disagree");
     project.expect(BY_TEAM, &["vision 40"]);
+
+    export(&mut project, "cut.txt", 41, &[job(10, 15)]);
+    project.run().says("disagree");
+    project.expect(BY_TEAM, &["research 40"]);
 }
