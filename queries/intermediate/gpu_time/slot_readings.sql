@@ -1,4 +1,5 @@
--- One row is a GPU and holder in a slot, with its state. There are millions, so their names stay in `series_spans`, whose key they have.
+-- One row is a GPU and holder in a slot, with its state. There are millions of rows, so they hold no text.
+-- For the node, the machine and the run, join `series_spans` on `series_id` and `valid_from`.
 
 with per_gpu as (
     select

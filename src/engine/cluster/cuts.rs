@@ -2,8 +2,8 @@
 //!
 //! It cannot decode messages that nest more than 100 deep. And where a branch of a union has fixed rows, the tasks report
 //! different numbers of metrics, for which it discards their results and waits for ever. Its own optimizer also loses a filter
-//! that names no column and stands above a total. And once it has swapped the sides of a join without keys, it runs a union's branch
-//! that has this join in each of the union's tasks, so that its rows count several times.
+//! that names no column and stands above a total. It may also swap the sides of a join without keys. If that join is in a branch of a
+//! union, every task of the union then runs the branch, and its rows count several times.
 
 use anyhow::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};

@@ -51,7 +51,7 @@ pub struct Attempt {
     pub checkpoint: String,
     /// The name of the source that last gave it.
     pub source: String,
-    /// The file that last gave it; of Slurm's records, the one that gave its end. Empty for a command.
+    /// The file that last gave it. For a Slurm job, this is the file that gave its end. Empty for a command.
     pub file: String,
     pub first_read_at: Option<Time>,
 }
@@ -132,7 +132,7 @@ impl Attempt {
         let file = if is_newer_kept || newer.is_editable() { &newer.file } else { &self.file };
         let origin = (newer.source.clone(), file.clone(), self.first_read_at.or(newer.first_read_at));
         let (mut kept, mut other) = if is_newer_kept { (newer, self) } else { (self, newer) };
-        // A later record that is shorter may only be cut, and still says who held what.
+        // A later record may be shorter only because its export cut it. Its account, user and GPUs still count.
         if !is_newer_kept && !other.is_running() {
             std::mem::swap(&mut kept.account, &mut other.account);
             std::mem::swap(&mut kept.user, &mut other.user);

@@ -24,7 +24,7 @@ use crate::store::is_within;
 use crate::values::stored_key;
 use crate::values::time::{DAY, HOUR, Time};
 
-/// Followed by a file's name, it keeps a hash of that file's records. If another release hashes them differently, they are only
+/// The prefix of the marks that hold a hash of each file's records. If another release hashes them differently, they are only
 /// merged once more.
 pub(super) const HASH_MARKS: &str = "hash of the jobs in ";
 

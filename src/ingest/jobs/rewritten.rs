@@ -23,6 +23,10 @@ impl<'a> AccountingFile<'a> {
         file
     }
 
+    pub fn run_names(&self) -> impl Iterator<Item = &'a str> {
+        self.runs.keys().copied()
+    }
+
     /// Gives a stored attempt that came from this file the times that the file has for it now. Merging alone would keep the longer.
     pub fn correct(&self, stored: &mut Attempt) {
         let of_run = self.runs.get(stored.run_name.as_str()).into_iter().flatten();
@@ -30,7 +34,8 @@ impl<'a> AccountingFile<'a> {
         let first = records.clone().min_by_key(|record| record.started_at);
         let last = records.max_by_key(|record| record.ended_at).filter(|last| !last.is_running());
         let Some((first, last)) = first.zip(last) else { return };
-        // `sacct --truncate` moves starts up to that of its window, and several calls for one file have slightly different windows.
+        // `sacct --truncate` reports a job that began before its window as starting with the window. The hour allows for a file that
+        // was made by several calls, whose windows differ slightly.
         let window_start = self.first_starts.get(first.cluster.as_str());
         let may_be_cut = window_start.is_some_and(|start| first.started_at <= *start + HOUR);
         if first.started_at <= stored.started_at || !may_be_cut {

@@ -61,8 +61,7 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
     for export in exports {
         if export.iter().any(|attempt| runs.contains_key(&attempt.run_name)) {
             let file = AccountingFile::of(&export);
-            let names: foldhash::HashSet<&String> = export.iter().map(|attempt| &attempt.run_name).collect();
-            for name in names {
+            for name in file.run_names() {
                 runs.get_mut(name).into_iter().flatten().for_each(|known| file.correct(known));
             }
         }
