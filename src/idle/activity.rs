@@ -15,6 +15,8 @@ const LEAST_TENSOR_BASELINE: f32 = 0.05;
 #[derive(Clone, Deserialize)]
 pub struct Slot {
     pub start: Time,
+    /// The utilization samples of all its GPUs.
+    pub samples: u32,
     pub idle_gpus: u32,
     pub busy_gpus: u32,
     pub shows_work: bool,
@@ -44,11 +46,20 @@ impl IdlePeriod {
     /// With the start that an earlier look gave it, so that one idle period keeps one identity.
     pub fn continuing(self, earlier: Option<&Self>) -> Self {
         let is_same = |earlier: &&Self| {
-            earlier.until > self.since
+            earlier.until > self.since.floor(SLOT)
                 && earlier.until <= self.until
                 && (self.is_open_ended || earlier.since >= self.since)
         };
-        earlier.filter(is_same).map_or(self, |earlier| Self { until: self.until, ..*earlier })
+        let Some(earlier) = earlier.filter(is_same) else { return self };
+        // How much of the first slot the samples cover is known only once the second slot is complete.
+        let is_same_slot = earlier.since.floor(SLOT) == self.since.floor(SLOT);
+        let since = if is_same_slot { earlier.since.max(self.since) } else { earlier.since };
+        Self { since, until: self.until, ..*earlier }
+    }
+
+    /// Without the time before its instance, job or pod was started.
+    pub fn not_before(self, started_at: Time) -> Self {
+        if started_at > self.since { Self { since: started_at, is_open_ended: false, ..self } } else { self }
     }
 }
 
@@ -108,8 +119,17 @@ impl Reading<'_> {
 
     fn period(&self, slots: &[Slot], first: usize) -> IdlePeriod {
         let until = (slots[slots.len() - 1].start + SLOT).min(self.now);
-        IdlePeriod { since: slots[first].start, until, is_open_ended: first == 0 }
+        IdlePeriod { since: first_sample_at(slots, first).min(until), until, is_open_ended: first == 0 }
     }
+}
+
+/// When a slot's samples began. A pod or a host that appears within a slot has fewer there than in the next one.
+/// Their own times cannot be used, since Prometheus returns only each slot's mean and count.
+fn first_sample_at(slots: &[Slot], at: usize) -> Time {
+    let slot = &slots[at];
+    let has_appeared = slots[..at].last().is_none_or(|previous| previous.start + SLOT < slot.start);
+    let next = slots.get(at + 1).filter(|next| has_appeared && next.samples > slot.samples);
+    slot.start + next.map_or(0, |next| SLOT * i64::from(next.samples - slot.samples) / i64::from(next.samples))
 }
 
 /// Where the unbroken run of such slots that ends with the last one starts. A missing slot breaks it.
@@ -129,19 +149,21 @@ mod tests {
 
     const START: Time = Time::EARLIEST;
 
-    /// Two GPUs, a letter a slot: busy, busy at low power, idle, one idle and one missing, or a gap.
+    /// Two GPUs, a letter a slot: busy, busy at low power, idle, idle for the last minute only, one idle and one
+    /// missing, or a gap.
     fn activity(letters: &str) -> Activity {
         let slot = |(number, letter): (i64, char)| {
             let (idle_gpus, busy_gpus, power) = match letter {
                 'B' => (0, 2, 400.0),
                 'b' => (0, 2, 150.0),
-                'i' => (2, 0, 60.0),
+                'i' | 'n' => (2, 0, 60.0),
                 'h' => (1, 0, 60.0),
                 _ => return None,
             };
             let start = START + number * SLOT;
             Some(Slot {
                 start,
+                samples: if letter == 'n' { 2 } else { 10 },
                 idle_gpus,
                 busy_gpus,
                 shows_work: busy_gpus > 0,
@@ -176,6 +198,17 @@ mod tests {
         for letters in ["iii....", "iiihhhh", "hhh", ""] {
             assert!(matches!(activity(letters), Activity::Unknown(_)), "{letters}");
         }
+    }
+
+    #[test]
+    fn what_appears_within_a_slot_is_idle_from_its_first_sample() {
+        let late = |first: i64, end| IdlePeriod { since: START + first * SLOT + 240, ..period(first, end) };
+        assert_eq!(activity("nii"), Activity::Idle(late(0, 3)));
+        assert_eq!(activity("BB.ni"), Activity::Idle(late(3, 5)));
+        // A slot that only lost some samples follows the one before it without a gap.
+        assert_eq!(activity("Bni"), Activity::Idle(period(1, 3)));
+        assert_eq!(late(0, 3).continuing(Some(&period(0, 1))), late(0, 3));
+        assert_eq!(period(0, 4).continuing(Some(&late(0, 3))), late(0, 4));
     }
 
     #[test]

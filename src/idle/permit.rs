@@ -82,8 +82,9 @@ impl<'a> Permit<'a> {
         if let Some((_, manager)) = MANAGED_BY.iter().find(|(start, _)| has_tag(start)) {
             return Some(format!("it belongs to {manager}"));
         }
-        // The idle period starts with its first slot, in which the instance may have booted.
-        let launched_before = instance.launch_time.parse().is_ok_and(|launch: Time| launch < period.since + SLOT);
+        // The instance may have booted in the idle period's first slot.
+        let first_slot_end = period.since.floor(SLOT) + SLOT;
+        let launched_before = instance.launch_time.parse().is_ok_and(|launch: Time| launch < first_slot_end);
         let is_exempt = Exemption::of(instance.tags(), exempt_tag, now).holds_back();
         let refusals = [
             (instance.state.name != "running", "it is not running"),

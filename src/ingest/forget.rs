@@ -13,11 +13,12 @@ use crate::store::is_within;
 use crate::values::time::{Month, Time};
 
 /// What is derived from a day's samples, with the samples themselves.
-const TELEMETRY: [&datasets::Dataset; 9] = [
+const TELEMETRY: [&datasets::Dataset; 10] = [
     &SAMPLES,
     &datasets::SERIES_SOURCES,
     &datasets::GPU_SERIES,
     &datasets::GPU_READINGS,
+    &datasets::GPU_FAULTS,
     &datasets::POD_SIGHTINGS,
     &datasets::POD_REQUESTS,
     &datasets::POD_LABELS,

@@ -22,6 +22,7 @@ pub const SAMPLES: Dataset = Dataset { name: "samples" };
 pub const SERIES_SOURCES: Dataset = Dataset { name: "series_sources" };
 pub const GPU_SERIES: Dataset = Dataset { name: "gpu_series" };
 pub const GPU_READINGS: Dataset = Dataset { name: "gpu_readings" };
+pub const GPU_FAULTS: Dataset = Dataset { name: "gpu_faults" };
 pub const POD_LABELS: Dataset = Dataset { name: "pod_labels" };
 pub const POD_SIGHTINGS: Dataset = Dataset { name: "pod_sightings" };
 pub const POD_REQUESTS: Dataset = Dataset { name: "pod_requests" };

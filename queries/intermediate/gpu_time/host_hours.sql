@@ -1,4 +1,4 @@
--- One row is a machine in an hour in which its GPUs reported: how hard they worked, at most, and what went wrong.
+-- One row is a machine in an hour in which its GPUs reported: how hard they worked, at most, and which counters they have.
 
 with series_hours as (
     select
@@ -13,8 +13,7 @@ with series_hours as (
         sum(case when is_busy then gpu_share * tensor_activity end) as tensor_active_slots,
         -- A kernel that waits for its peers reads as full utilization, while the tensor cores stand still.
         sum(case when gpu_utilization >= 80 and tensor_activity < 0.1 then gpu_share end) as saturated_slots,
-        sum(case when is_hardware_error(xid_code) then xid_errors when xid_errors is not null then 0 end) as xid_errors,
-        count(ecc_errors) as ecc_readings
+        count(xid_errors) + count(ecc_errors) as error_readings
     from slot_readings
     where host_number is not null
     group by 1, 2, 3
@@ -32,8 +31,7 @@ select
     sum(tensor_slots) as tensor_slots,
     sum(tensor_active_slots) as tensor_active_slots,
     sum(saturated_slots) as saturated_slots,
-    sum(xid_errors) as xid_errors,
-    sum(ecc_readings) > 0 as has_ecc
+    sum(error_readings) > 0 as has_error_counters
 from (
     select
         n.machine_id,
@@ -46,8 +44,7 @@ from (
         sum(h.tensor_slots) as tensor_slots,
         sum(h.tensor_active_slots) as tensor_active_slots,
         sum(h.saturated_slots) as saturated_slots,
-        sum(h.xid_errors) as xid_errors,
-        sum(h.ecc_readings) as ecc_readings
+        sum(h.error_readings) as error_readings
     from gpu_series s
     join series_hours h on h.series_id = s.series_id
     join host_numbers n on n.host_number = h.host_number

@@ -20,6 +20,7 @@ select
     r.holder_id,
     r.slot_start,
     r.gpu_share,
+    r.samples,
     r.is_idle,
     r.is_busy,
     -- Its signals disagree, or say that it is busy.

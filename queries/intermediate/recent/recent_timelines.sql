@@ -9,6 +9,7 @@ with watched as (
 each_gpu as (
     select is_run, id, slot_start, bool_and(is_idle) as is_idle, bool_and(is_busy) as is_busy, bool_or(shows_work) as shows_work,
         avg(power_watts) as power, max(power_watts) as peak_power, avg(tensor_activity) as tensor, max(other_activity) as other_activity,
+        sum(samples) as samples,
         -- Two sources can report one GPU, by its UUID and by its number.
         max(case when starts_with(gpu_id, node || '/') then split_part(gpu_id, '/', -1) end) as number
     from watched
@@ -17,7 +18,7 @@ each_gpu as (
 
 -- This step takes the place of count(distinct number), which would hold a set of its own for every slot.
 each_number as (
-    select is_run, id, slot_start, number, count(*) as streams,
+    select is_run, id, slot_start, number, count(*) as streams, sum(samples) as samples,
         count(*) filter (where is_idle) as idle_gpus, count(*) filter (where is_busy) as busy_gpus, bool_or(shows_work) as shows_work,
         count(power) as gpus_with_power, sum(power) as power, max(peak_power) as peak_power,
         count(tensor) as gpus_with_tensor, sum(tensor) as tensor, count(other_activity) as gpus_with_other_activity
@@ -31,6 +32,7 @@ select
     slot_start,
     sum(streams) as streams,
     greatest(count(number), sum(case when number is null then streams else 0 end)) as gpus,
+    coalesce(sum(samples), 0) as samples,
     sum(idle_gpus) as idle_gpus,
     sum(busy_gpus) as busy_gpus,
     sum(gpus_with_power) as gpus_with_power,

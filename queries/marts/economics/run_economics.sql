@@ -54,6 +54,18 @@ billed_attempts as (
 ),
 
 -- An attempt that reached a checkpoint loses half an interval on average. Any other loses all of its work.
+lost_attempts as (
+    select
+        *,
+        least(billed_seconds, case
+            when not is_cut_short then 0
+            when working_seconds >= interval_seconds then interval_seconds / 2
+            else working_seconds
+        end)::double as lost_seconds
+    from billed_attempts
+),
+
+-- An attempt whose record names no billed machine has no cost of its own, and is priced at the run's mean.
 losses as (
     select
         run_id,
@@ -61,16 +73,12 @@ losses as (
         max(queue_seconds) as queue_seconds,
         sum(startup_seconds) as startup_seconds,
         bool_or(is_cut_short) as is_cut_short,
-        sum(weight * case when startup_seconds is not null then least(startup_seconds, billed_seconds) end)::double
-            / nullif(sum(weight * billed_seconds), 0) as startup_share,
+        sum(case when billed_seconds > 0 then startup_cost end) as startup_cost,
+        sum((cost::double * lost_seconds / nullif(billed_seconds, 0))::decimal(28, 12)) as priced_loss,
         case when bool_or(has_ended) then
-            sum(weight * least(billed_seconds, case
-                when not is_cut_short then 0
-                when working_seconds >= interval_seconds then interval_seconds / 2
-                else working_seconds
-            end))::double / nullif(sum(weight * billed_seconds), 0)
-        end as failure_share
-    from billed_attempts
+            sum(case when cost is null then weight * lost_seconds else 0 end) / nullif(sum(weight * billed_seconds), 0)
+        end as unpriced_loss_share
+    from lost_attempts
     group by run_id
 ),
 
@@ -97,11 +105,11 @@ priced as (
         w.machines,
         l.queue_seconds,
         l.startup_seconds,
-        case when l.startup_share is not null then least((w.gpu_cost::double * l.startup_share)::decimal(28, 12), r.idle_cost) end
-            as startup_cost,
+        case when l.startup_cost is not null then least(l.startup_cost, r.idle_cost) end as startup_cost,
         -- Idle time is already counted as lost.
-        case when l.failure_share is not null then least((w.gpu_cost::double * l.failure_share)::decimal(28, 12), w.gpu_cost - r.idle_cost) end
-            as failure_cost,
+        case when l.unpriced_loss_share is not null then
+            least(coalesce(l.priced_loss, 0) + (w.gpu_cost::double * l.unpriced_loss_share)::decimal(28, 12), w.gpu_cost - r.idle_cost)
+        end as failure_cost,
         l.is_cut_short and r.checkpoint_minutes is null as failure_cost_is_upper_bound,
         w.tensor_activity,
         case when w.machines > 1 then w.saturated_share > 0.5 end as may_wait_on_network,

@@ -20,7 +20,7 @@ rated as (
         p.has_tensor and (p.tensor_activity is not null or h.busy_hours = 0) as has_tensor,
         p.tensor_activity,
         p.saturated_share,
-        p.hardware_errors
+        p.has_error_counters
     from held h
     left join gpu_speeds s on s.gpu_model = h.gpu_model
     left join host_periods p on p.resource_id = h.resource_id
@@ -43,32 +43,21 @@ periods as (
         sum(busy_hours * tensor_activity) as tensor_active_hours,
         sum(busy_hours * tensor_activity * pflops) as tensor_pflop_hours,
         sum(busy_hours * saturated_share) as saturated_gpu_hours,
-        count(hardware_errors) as error_counters,
+        bool_or(has_error_counters) as has_error_counters,
         sum(gpu_hours * hours(1) / (period_end - period_start)) as gpus,
         count(*) as machines
     from rated
     group by 1, 2, 3, 4
 ),
 
--- An error goes to whoever held most of the machine then.
-errors as (
-    select team, run_id, sum(hardware_errors) as hardware_errors
-    from (
-        select
-            first_value(h.team order by h.gpu_hours desc, h.team, h.run_id) as team,
-            first_value(h.run_id order by h.gpu_hours desc, h.team, h.run_id) as run_id,
-            max(p.hardware_errors) as hardware_errors
-        from (select * from host_periods where hardware_errors > 0) p
-        join ledger h on p.resource_id = h.resource_id and h.gpu_hours > 0
-            and p.seconds = case when h.period_end - h.period_start > hours(1) then days(1) else hours(1) end
-            and p.period_start = h.period_start / p.seconds * p.seconds
-        group by p.machine_id, p.seconds, p.period_start
-    )
-    group by team, run_id
+parts as (
+    select * from periods
+    union all by name
+    select billing_period, team, run_id, hardware_errors from month cross join team_errors
 )
 
 select
-    p.billing_period, p.team, p.run_id,
+    billing_period, team, run_id,
     sum(gpu_hours) as gpu_hours,
     sum(busy_gpu_hours) as busy_gpu_hours,
     sum(measured_gpu_hours) as measured_gpu_hours,
@@ -81,9 +70,8 @@ select
     sum(tensor_active_hours) as tensor_active_hours,
     sum(tensor_pflop_hours) as tensor_pflop_hours,
     sum(saturated_gpu_hours) as saturated_gpu_hours,
-    case when sum(error_counters) > 0 then coalesce(max(e.hardware_errors), 0) end as hardware_errors,
+    coalesce(sum(hardware_errors), case when bool_or(has_error_counters) then 0 end) as hardware_errors,
     max(gpus) as peak_gpus,
     max(machines) as peak_machines
-from periods p
-left join errors e on e.team = p.team and coalesce(e.run_id, '') = coalesce(p.run_id, '')
+from parts
 group by 1, 2, 3

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::{RETRY_SECONDS, Round};
-use crate::idle::activity::IdlePeriod;
 use crate::idle::exemption::Exemption;
 use crate::idle::finding::Action;
 use crate::idle::messages::Writer;
@@ -11,7 +10,7 @@ use crate::idle::reclaim::{self, Candidate, Holder, Target, Verdict};
 use crate::state::Reclaim;
 use crate::system::stopping;
 use crate::text::quantity;
-use crate::values::time::{DAY, HOUR, SLOT, Time};
+use crate::values::time::{DAY, HOUR, Time};
 
 const RECLAIMED: &str = "reclaimed";
 
@@ -37,12 +36,7 @@ impl<'a> Round<'a> {
             Verdict::NotCovered => return self.only_warn(writer, "no [[idle.reclaim]] covers it".to_owned()),
         };
         // Another job may have had its name, or it may have been started again, with no gap in the samples.
-        let own_start = target.started_at.floor(SLOT);
-        let period = if own_start > writer.period.since {
-            IdlePeriod { since: own_start, is_open_ended: false, ..writer.period }
-        } else {
-            writer.period
-        };
+        let period = writer.period.not_before(target.started_at);
         let (writer, waits) = (&Writer { period, ..*writer }, self.waits(subject, writer.now));
         if period.seconds() < waits.warn {
             return Ok((Action::None, format!("what runs under this name now started at {}", target.started_at)));

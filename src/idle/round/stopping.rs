@@ -17,7 +17,12 @@ impl<'a> Round<'a> {
             Ok(examined) => examined,
             Err(reason) => return self.only_warn(writer, reason),
         };
-        let warning = writer.stop_warning(self.waits(writer.subject, writer.now).notice(), erases_instance_store);
+        let period = instance.launch_time.parse().map_or(writer.period, |launch| writer.period.not_before(launch));
+        let (writer, waits) = (&Writer { period, ..*writer }, self.waits(writer.subject, writer.now));
+        if period.seconds() < waits.warn {
+            return Ok((Action::None, format!("it was launched at {}", period.since)));
+        }
+        let warning = writer.stop_warning(waits.notice(), erases_instance_store);
         let mut evidence = match self.announce(writer, &warning)? {
             Ok(_) if self.watcher.is_dry_run => return Ok((Action::Stop, "it would be stopped".to_owned())),
             Ok(evidence) => evidence,

@@ -132,10 +132,13 @@ impl Attempt {
         let file = if is_newer_kept || newer.is_editable() { &newer.file } else { &self.file };
         let origin = (newer.source.clone(), file.clone(), self.first_read_at.or(newer.first_read_at));
         let (mut kept, mut other) = if is_newer_kept { (newer, self) } else { (self, newer) };
-        // A later record may be shorter only because its export cut it. Its account, user and GPUs still count.
+        // A later record may be shorter only because its export cut it. What it says about who pays, and for what, still counts.
         if !is_newer_kept && !other.is_running() {
             std::mem::swap(&mut kept.account, &mut other.account);
             std::mem::swap(&mut kept.user, &mut other.user);
+            std::mem::swap(&mut kept.partition, &mut other.partition);
+            std::mem::swap(&mut kept.nodes, &mut other.nodes);
+            std::mem::swap(&mut kept.labels, &mut other.labels);
             std::mem::swap(&mut kept.gpus, &mut other.gpus);
             std::mem::swap(&mut kept.parts, &mut other.parts);
         }
@@ -166,6 +169,8 @@ impl Attempt {
         let facts = [
             ("account", differ(&self.account, &other.account)),
             ("user", differ(&self.user, &other.user)),
+            ("partition", differ(&self.partition, &other.partition)),
+            ("nodes", differ(&self.nodes, &other.nodes)),
             ("number of GPUs", self.gpus.zip(other.gpus).is_some_and(|(own, others)| own != others)),
         ];
         let are_final = [self, other].iter().all(|record| !record.is_editable() && !record.is_running());

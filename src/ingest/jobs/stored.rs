@@ -57,12 +57,12 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
     for wrong in misread {
         attempts_of(&mut runs, wrong).retain(|known| !known.is_same_as(wrong));
     }
-    let mut disagreements = Skipped::default();
+    let (mut disagreements, mut later_starts) = (Skipped::default(), Skipped::default());
     for export in exports {
         if export.iter().any(|attempt| runs.contains_key(&attempt.run_name)) {
             let file = AccountingFile::of(&export);
             for name in file.run_names() {
-                runs.get_mut(name).into_iter().flatten().for_each(|known| file.correct(known));
+                runs.get_mut(name).into_iter().flatten().for_each(|known| file.correct(known, &mut later_starts));
             }
         }
         for attempt in &export {
@@ -82,16 +82,28 @@ pub fn merge(lake: &Lake, files: &Files, exports: Vec<Vec<Attempt>>, misread: &[
             known.push(attempt);
         }
     }
+    warn_of(&disagreements, &later_starts);
+    for attempt in runs.values().flatten() {
+        months.entry(month_of(attempt).to_string()).or_default().push(attempt);
+    }
+    months.into_iter().map(|(key, attempts)| write(lake, &key, attempts)).collect()
+}
+
+fn warn_of(disagreements: &Skipped, later_starts: &Skipped) {
     if let Some(example) = &disagreements.example {
         let jobs = counted(disagreements.count, "job");
         tracing::warn!(
             "two files disagree about {jobs}, so check that the file written last is right; the first: {example}"
         );
     }
-    for attempt in runs.values().flatten() {
-        months.entry(month_of(attempt).to_string()).or_default().push(attempt);
+    if let Some(example) = &later_starts.example {
+        let jobs = counted(later_starts.count, "job");
+        tracing::warn!(
+            "a file now gives a later start for {jobs}; the first: {example}. The earlier start is kept, since `sacct --truncate` \
+             also moves a start. If this is a correction, run \
+             `gpuledger forget --source PATH` and then `gpuledger run`, which keeps only what the source's files say now"
+        );
     }
-    months.into_iter().map(|(key, attempts)| write(lake, &key, attempts)).collect()
 }
 
 /// The known attempts of this one's run. Most runs have one, and a list would by default take the memory for four.

@@ -31,7 +31,7 @@ pub struct Changes<'a> {
 }
 
 /// Raise this when the same samples give other slots, so that the stored days are derived again.
-const DERIVATION: u32 = 2;
+const DERIVATION: u32 = 3;
 const DERIVATION_MARK: &str = "telemetry derivation";
 
 /// Derives every stored day again, if another version of the program derived them. A day that cannot be read is
@@ -160,6 +160,7 @@ fn store_day(lake: &Lake, files: &Files, changes: &Changes<'_>, start: Time) -> 
     let mut derived = Derived {
         series: writer(&datasets::GPU_SERIES)?,
         readings: writer(&datasets::GPU_READINGS)?,
+        faults: writer(&datasets::GPU_FAULTS)?,
         pod_sightings: writer(&datasets::POD_SIGHTINGS)?,
         pod_requests: writer(&datasets::POD_REQUESTS)?,
         node_sightings: writer(&datasets::NODE_SIGHTINGS)?,
@@ -181,6 +182,7 @@ fn store_day(lake: &Lake, files: &Files, changes: &Changes<'_>, start: Time) -> 
         partition(&datasets::SERIES_SOURCES, sources.finish(&key)?),
         partition(&datasets::GPU_SERIES, derived.series.finish(&key)?),
         partition(&datasets::GPU_READINGS, derived.readings.finish(&key)?),
+        partition(&datasets::GPU_FAULTS, derived.faults.finish(&key)?),
         partition(&datasets::POD_SIGHTINGS, derived.pod_sightings.finish(&key)?),
         partition(&datasets::POD_REQUESTS, derived.pod_requests.finish(&key)?),
         partition(&datasets::NODE_SIGHTINGS, derived.node_sightings.finish(&key)?),

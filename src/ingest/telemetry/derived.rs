@@ -8,6 +8,7 @@ use crate::values::tags::TagSet;
 pub struct Derived {
     pub series: RowWriter,
     pub readings: RowWriter,
+    pub faults: RowWriter,
     pub pod_sightings: RowWriter,
     pub pod_requests: RowWriter,
     pub node_sightings: RowWriter,

@@ -4,6 +4,7 @@ mod cloudwatch;
 mod clusters;
 mod days;
 mod derived;
+mod faults;
 pub(super) mod formats;
 mod kube;
 mod labels;

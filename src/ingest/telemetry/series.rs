@@ -13,6 +13,7 @@ use crate::lake::datasets::SAMPLES;
 use crate::lake::{Cell, Cells, Rows};
 use crate::row;
 use crate::values::digest::Digest;
+use crate::values::time::SLOT;
 
 pub const SERIES_PER_BATCH: usize = 64;
 
@@ -37,6 +38,14 @@ pub struct Point {
     /// 0 for a single sample. Otherwise the number of samples that a server reduced to this slot's mean or peak.
     pub count: u32,
     pub value: f64,
+}
+
+impl Point {
+    /// Its time in seconds since midnight. A reduced slot counts as sampled in its middle.
+    pub fn moment(self) -> i64 {
+        let second = i64::from(self.second);
+        if self.count == 0 { second } else { second - second % SLOT + SLOT / 2 }
+    }
 }
 
 /// Sorts points, and keeps one of those that stand for the same sample or the same reduced slot.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::derived::Derived;
+use super::faults::{self, Counter, whole};
 use super::labels::{Labels, SLURM_CLUSTER};
 use super::metrics::{GAUGES, Gauge, Kind, Metric, NEURON_UTILIZATION, SAGEMAKER_UTILIZATION, WATCHER_GAUGES};
 use super::requests::pods_with_parts;
@@ -183,7 +184,8 @@ pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived
             .id()
         };
         let ids = streams.iter().map(|(holding, _)| id(holding)).collect();
-        let mut gpu = Gpu { start, streams: &streams, ids, seen: vec![None; streams.len()], xid, weights: Vec::new() };
+        let seen = vec![None; streams.len()];
+        let mut gpu = Gpu { start, streams: &streams, ids, seen, xid, xid_errors: Vec::new(), weights: Vec::new() };
         let (mut unread, mut windows) = (Unread::of(&streams), Vec::new());
         for slot in (0..DAY / SLOT).map(|number| number * SLOT) {
             unread.take_slot(slot, &mut windows);
@@ -194,6 +196,7 @@ pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived
             })?;
         }
         gpu.write_series(&node, &gpu_id, out)?;
+        faults::write(start, (&node, &gpu_id), &gpu.counters(), &gpu.xid_errors, &mut out.faults)?;
     }
     Ok(measured)
 }
@@ -205,6 +208,8 @@ struct Gpu<'s, 'a> {
     /// For each stream, its first and last slot.
     seen: Vec<Option<(i64, i64)>>,
     xid: XidGauge,
+    /// The samples that have shown a new XID error.
+    xid_errors: Vec<Point>,
     /// The weights of the current slice's holders. The list is reused, to save an allocation for each slot.
     weights: Vec<f64>,
 }
@@ -222,7 +227,9 @@ impl<'a> Gpu<'_, 'a> {
             return Ok(());
         }
         let xids = pooled(&*windows, Gauge::Xid);
-        let mut xid_errors = self.xid.count(slot, &xids);
+        let new_errors = self.xid.new_errors(slot, &xids);
+        let mut xid_errors = new_errors.as_ref().map(|errors| i64::try_from(errors.len())).transpose()?;
+        self.xid_errors.extend(new_errors.into_iter().flatten());
         let xid_code = xids.last().map(|point| point.value);
         // A GPU that is cut into slices reports 0 for itself.
         if windows.iter().any(|window| window.holding.mig_id.is_some()) {
@@ -259,10 +266,7 @@ impl<'a> Gpu<'_, 'a> {
             self.weights.extend(weights(slice, gpu_utilization.map(|_| primary)));
             let total: f64 = self.weights.iter().sum();
             for (window, weight) in slice.iter().zip(&self.weights).filter(|(_, weight)| **weight > 0.0) {
-                let sampled = window.gauges.iter().filter_map(|points| points.first()).map(|point| match point.count {
-                    0 => i64::from(point.second),
-                    _ => slot + SLOT / 2,
-                });
+                let sampled = window.gauges.iter().filter_map(|points| points.first()).map(|point| point.moment());
                 out.readings.push(row![
                     self.ids[window.stream],
                     self.start + slot,
@@ -286,6 +290,19 @@ impl<'a> Gpu<'_, 'a> {
             }
         }
         Ok(())
+    }
+
+    fn counters(&self) -> Vec<Counter<'_>> {
+        let of_streams = self.streams.iter().zip(&self.ids).flat_map(|((holding, stream), &series_id)| {
+            let is_held = holding.is_held();
+            [Gauge::Xid, Gauge::Ecc].map(|gauge| Counter {
+                series_id,
+                is_held,
+                gauge,
+                points: &stream.gauges[gauge as usize],
+            })
+        });
+        of_streams.collect()
     }
 
     /// The slice's part of the GPU, as its labels give it.
@@ -428,9 +445,4 @@ fn mean(points: &[Point]) -> Option<f64> {
 
 fn peak(points: &[Point]) -> Option<f64> {
     points.iter().map(|point| point.value).reduce(f64::max)
-}
-
-#[expect(clippy::cast_possible_truncation, reason = "codes and counts are small whole numbers")]
-fn whole(value: f64) -> i64 {
-    value as i64
 }

@@ -28,12 +28,12 @@ impl XidGauge {
         }
     }
 
-    /// The new errors in a slot in which the GPU reported, or `None` if the gauge is absent from it.
-    pub fn count(&mut self, slot: i64, points: &[Point]) -> Option<i64> {
+    /// The samples that show new errors in a slot in which the GPU reported, or `None` if the gauge is absent from it.
+    pub fn new_errors(&mut self, slot: i64, points: &[Point]) -> Option<Vec<Point>> {
         if points.is_empty() {
             self.observe_absence(slot);
             return None;
         }
-        Some(points.iter().map(|point| i64::from(self.observe(point.second.into(), point.value))).sum())
+        Some(points.iter().filter(|point| self.observe(point.second.into(), point.value)).copied().collect())
     }
 }

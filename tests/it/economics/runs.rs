@@ -37,6 +37,60 @@ fn a_run_s_losses_are_told_apart() {
 }
 
 #[test]
+fn each_attempt_s_losses_are_at_its_own_price() {
+    // Two hours on a $2 GPU, of which the first half hour is start-up, and then two on a $10 GPU with a quarter of an hour.
+    let mut project = Project::new("");
+    project.bill(&[Line::gpu("i-spot", 2).hours(0..4), Line::gpu("i-dear", 10).hours(0..4)].concat());
+    project.jobs(&[
+        Job::new("1", "i-spot", 1).hours(0, 2).set("State", "PREEMPTED"),
+        Job::new("1", "i-dear", 1).hours(2, 4),
+    ]);
+    project.metrics(&[
+        Series::gpu("i-spot", 0).hours(0, 0.5, 0).hours(0.5, 2, 90),
+        Series::gpu("i-dear", 0).hours(2, 2.25, 0).hours(2.25, 4, 90),
+    ]);
+    project.run();
+    project.expect("select cost, startup_cost, failure_cost from run_economics", &["24 3.5 3"]);
+}
+
+#[test]
+fn a_start_up_and_a_count_of_memory_errors_go_on_across_a_month_s_end() {
+    let (march, gpu) = (date("2026-03-01"), Series::gpu("i-1", 0));
+    let (start, busy, end) = (march - HOUR / 2, march + HOUR / 4, march + HOUR);
+    let errors = gpu.clone().metric("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL").span(start, march, 4).span(march, end, 6);
+    let mut project = Project::new("");
+    project.as_of("2026-03-05").bill(&[Line::gpu("i-1", 4).at(march - HOUR), Line::gpu("i-1", 8).at(march)]);
+    project.jobs(&[Job::new("1", "i-1", 1).span(start, end)]);
+    project.metrics(&[gpu.span(start, busy, 0).span(busy, end, 90), errors]).run();
+    // Half an hour at $4, and a quarter of an hour at $8.
+    project.expect("select startup_seconds, startup_cost, hardware_errors from run_economics", &["2700 4 2"]);
+}
+
+#[test]
+fn a_hardware_error_goes_to_whoever_had_that_gpu_at_that_moment() {
+    let xid = |gpu: Series| gpu.metric("DCGM_FI_DEV_XID_ERRORS");
+    let pod = |gpu, name| Series::gpu("i-pods", gpu).pod("cv", name);
+    let mut series: Vec<Series> = [(0, "large"), (1, "large"), (2, "large"), (3, "small")]
+        .map(|(gpu, name)| pod(gpu, name).hours(0, 1, 90))
+        .into();
+    series.extend([
+        // A fault of the bus, which an application's error follows within the slot.
+        xid(pod(3, "small")).span(hour(0), hour(0.5), 0).span(hour(0.5), hour(0.5) + 60, 79).hours(0.55, 1, 13),
+        Series::gpu("i-jobs", 0).hours(0, 1, 90),
+        xid(Series::gpu("i-jobs", 0)).hours(0, 0.9, 0).hours(0.9, 1, 48),
+    ]);
+    let mut project = Project::new("");
+    project.bill(&[Line::instance("i-pods", "g5.12xlarge", 4), Line::gpu("i-jobs", 1)]);
+    project.jobs(&[Job::new("1", "i-jobs", 1).hours(0, 0.75), Job::new("2", "i-jobs", 1).hours(0.75, 1)]);
+    project.metrics(&series).run();
+    project.expect(
+        "select run_id, hardware_errors from run_economics",
+        &["cv/large 0", "cv/small 1", "train/1 0", "train/2 1"],
+    );
+    project.expect("select hardware_errors from fleet where team is null", &["2"]);
+}
+
+#[test]
 fn what_is_not_known_is_not_zero() {
     let mut project = Project::new("");
     project.bill(&[spend("research", "tagged", 5.0), Line::gpu("i-1", 6)]);

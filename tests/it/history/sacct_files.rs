@@ -69,3 +69,28 @@ fn the_file_written_last_decides_the_account_and_copying_an_old_one_changes_noth
     project.run().says("disagree");
     project.expect(BY_TEAM, &["research 40"]);
 }
+
+#[test]
+fn a_later_start_that_may_be_a_cut_is_reported_with_the_way_to_take_it() {
+    let mut project = cluster();
+    export(&mut project, "sacct.txt", 30, &[job(10, 20)]);
+    project.run();
+    export(&mut project, "sacct.txt", 31, &[job(12, 20), Job::new("3", "i-b", 4).hours(12, 20)]);
+    project.run().never_says("later start");
+    export(&mut project, "sacct.txt", 32, &[job(14, 20)]);
+    project.run().says("a later start for 1 job").says("train/2").says("forget --source");
+    project.expect(BY_TEAM, &["research 40"]);
+
+    project.cli("forget --source jobs --yes").exits(0);
+    project.run();
+    project.expect(BY_TEAM, &["research 24"]);
+}
+
+#[test]
+fn the_file_written_last_decides_the_nodes_even_if_it_cuts_the_job() {
+    let mut project = cluster();
+    export(&mut project, "first.txt", 30, &[job(10, 20).set("NodeList", "i-b")]);
+    export(&mut project, "second.txt", 31, &[job(10, 15)]);
+    project.run().says("the nodes of train/2");
+    project.expect(BY_TEAM, &["research 40"]);
+}

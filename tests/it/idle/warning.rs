@@ -66,6 +66,26 @@ fn only_an_hour_of_samples_from_every_gpu_is_a_warning() {
 }
 
 #[test]
+fn a_pod_or_a_host_that_appears_within_a_slot_is_idle_from_then() {
+    let (start, pod) = (hour(11) + 4 * 60, Series::gpu("node", 0).pod("cv", "new"));
+    let series = [
+        Series::gpu("node", 0).span(hour(6), start, 0),
+        Series::gpu("node", 1).hours(6, 13, 90),
+        pod.span(start, hour(13), 0),
+        Series::gpu("booted", 0).span(start, hour(13), 0),
+    ];
+    let mut project = watching("", &series);
+    // The first round sees only a part of the first slot.
+    project.as_of(&iso(start + 30)).command(&["idle"]).exits(0);
+    let warned = |project: &Project| {
+        let rows = found(project, &["node", "idle_minutes", "action"]);
+        rows.into_iter().filter(|row| row.ends_with("warn")).collect::<Vec<_>>()
+    };
+    assert_eq!(warned(project.as_of(&iso(start + 59 * 60))), [""; 0]);
+    assert_eq!(warned(project.as_of(&iso(start + 60 * 60))), ["booted 60 warn", "node 60 warn"]);
+}
+
+#[test]
 fn the_ledger_gives_the_price_and_the_team_and_an_idle_period_is_warned_about_once() {
     let (mock, channel) = slack("research");
     let mut project = watching(
