@@ -2,23 +2,30 @@
 
 -- Where telemetry names nobody, the error goes to a job or pod whose record has most of the host's GPUs, and that telemetry does not
 -- place on other GPUs. One that ended in the last five minutes counts too, since an error often ends its job before it is sampled.
-with recorded as (
-    select e.host_number, e.gpu_id, e.seen_at,
-        first_value(coalesce(renamed.run_id, h.run_name) order by r.ended_at desc, h.run_name) as run_id
+with candidates as (
+    select e.host_number, e.gpu_id, e.seen_at, r.started_at, r.ended_at, h.run_name
     from gpu_errors e
     join recorded_spans r on r.machine_id = e.machine_id and r.host = e.host
-        and r.started_at <= e.seen_at and r.ended_at > e.seen_at - slots(1)
+        and r.started_at <= e.earliest_at and r.ended_at > e.seen_at - slots(1)
     join holders h on h.holder_id = r.holder_id
-    left anti join series_spans named on named.host_number = e.host_number and named.holder_id = r.holder_id
-    left join month_run_renames renamed on renamed.run_name = h.run_name
-        and r.started_at >= renamed.valid_from and r.started_at < renamed.valid_until
+    left join series_spans named on named.host_number = e.host_number and named.holder_id = r.holder_id
     where e.run_id is null and r.gpus * 2 > r.node_gpus
+    group by 1, 2, 3, 4, 5, 6
+    having coalesce(bool_or(named.gpu_id = e.gpu_id), true)
+),
+
+recorded as (
+    select c.host_number, c.gpu_id, c.seen_at, max(c.ended_at) as ended_at,
+        first_value(coalesce(renamed.run_id, c.run_name) order by c.ended_at desc, c.run_name) as run_id
+    from candidates c
+    left join month_run_renames renamed on renamed.run_name = c.run_name
+        and c.started_at >= renamed.valid_from and c.started_at < renamed.valid_until
     group by 1, 2, 3
 ),
 
--- A memory error often has an XID too.
+-- A memory error often has an XID too. An error that ended its job counts in the job's last hour.
 each_gpu as (
-    select e.machine_id, start_of_hour(e.seen_at) as hour, coalesce(e.run_id, r.run_id) as run_id,
+    select e.machine_id, start_of_hour(least(e.seen_at, r.ended_at - 1)) as hour, coalesce(e.run_id, r.run_id) as run_id,
         greatest(sum(e.xid_errors), sum(e.memory_errors)) as errors
     from gpu_errors e
     left join recorded r on r.host_number = e.host_number and r.gpu_id = e.gpu_id and r.seen_at = e.seen_at

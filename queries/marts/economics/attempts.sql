@@ -26,7 +26,8 @@ starts as (
 ),
 
 costs as (
-    select c.run_id, c.started_at, sum(case when c.held_from < s.busy_at then c.startup_cost end) as startup_cost, sum(c.cost) as cost
+    select c.run_id, c.started_at, sum(case when c.held_from < s.busy_at then c.startup_cost end) as startup_cost,
+        sum(c.work_cost) as work_cost, sum(c.work_gpu_hours) / sum(c.gpu_hours) as work_share
     from attempt_costs c
     left join starts s on s.run_id = c.run_id and s.started_at = c.started_at
     group by 1, 2
@@ -38,7 +39,8 @@ select
     case when a.started_at = f.started_at and a.submitted_at <= a.started_at then a.started_at - a.submitted_at end as queue_seconds,
     s.busy_at - a.started_at as startup_seconds,
     case when s.busy_at is not null then coalesce(c.startup_cost, 0) end as startup_cost,
-    c.cost
+    c.work_cost,
+    c.work_share
 from merged a
 join (select run_id, min(started_at) as started_at from merged group by run_id) f on f.run_id = a.run_id
 left join starts s on s.run_id = a.run_id and s.started_at = a.started_at

@@ -47,36 +47,38 @@ billed_attempts as (
         r.checkpoint_minutes * 60 as interval_seconds,
         coalesce(a.gpus, 1)::double as weight,
         greatest(least(a.started_at + a.seconds, r.last_billed_at) - greatest(a.started_at, r.first_billed_at), 0) as billed_seconds,
-        (a.has_failed or a.was_preempted or a.lost_a_node) and a.started_at + a.seconds <= r.last_billed_at as is_cut_short,
+        greatest(a.started_at + a.seconds - r.last_billed_at, 0) as unbilled_seconds,
+        a.has_failed or a.was_preempted or a.lost_a_node as is_cut_short,
         a.seconds - coalesce(a.startup_seconds, 0) as working_seconds
     from described r
     join attempts a on a.run_id = r.run_id
 ),
 
 -- An attempt that reached a checkpoint loses half an interval on average. Any other loses all of its work.
+-- Only what has been billed counts.
 lost_attempts as (
     select
         *,
         least(billed_seconds, case
             when not is_cut_short then 0
-            when working_seconds >= interval_seconds then interval_seconds / 2
-            else working_seconds
+            when working_seconds >= interval_seconds then greatest(interval_seconds / 2 - unbilled_seconds, 0)
+            else billed_seconds
         end)::double as lost_seconds
     from billed_attempts
 ),
 
--- An attempt whose record names no billed machine has no cost of its own, and is priced at the run's mean.
+-- An attempt whose record names no billed machine has no cost of its own. It has its share, by GPU time, of the run's work.
 losses as (
     select
         run_id,
         max(gpus) as gpus,
         max(queue_seconds) as queue_seconds,
         sum(startup_seconds) as startup_seconds,
-        bool_or(is_cut_short) as is_cut_short,
+        bool_or(is_cut_short and billed_seconds > 0) as is_cut_short,
         sum(case when billed_seconds > 0 then startup_cost end) as startup_cost,
-        sum((cost::double * lost_seconds / nullif(billed_seconds, 0))::decimal(28, 12)) as priced_loss,
+        sum((work_cost::double * lost_seconds / nullif(greatest(billed_seconds * work_share, lost_seconds), 0))::decimal(28, 12)) as priced_loss,
         case when bool_or(has_ended) then
-            sum(case when cost is null then weight * lost_seconds else 0 end) / nullif(sum(weight * billed_seconds), 0)
+            sum(case when work_cost is null then weight * lost_seconds else 0 end) / nullif(sum(weight * billed_seconds), 0)
         end as unpriced_loss_share
     from lost_attempts
     group by run_id
@@ -107,8 +109,10 @@ priced as (
         l.startup_seconds,
         case when l.startup_cost is not null then least(l.startup_cost, r.idle_cost) end as startup_cost,
         -- Idle time is already counted as lost.
-        case when l.unpriced_loss_share is not null then
-            least(coalesce(l.priced_loss, 0) + (w.gpu_cost::double * l.unpriced_loss_share)::decimal(28, 12), w.gpu_cost - r.idle_cost)
+        case when l.unpriced_loss_share is not null then least(
+            coalesce(l.priced_loss, 0) + ((w.gpu_cost - r.idle_cost)::double * l.unpriced_loss_share)::decimal(28, 12),
+            w.gpu_cost - r.idle_cost
+        )
         end as failure_cost,
         l.is_cut_short and r.checkpoint_minutes is null as failure_cost_is_upper_bound,
         w.tensor_activity,

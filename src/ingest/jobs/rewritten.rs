@@ -35,7 +35,10 @@ impl<'a> AccountingFile<'a> {
     /// A later start that could be either a correction or a cut is left as it was, and added to `ambiguous`.
     pub fn correct(&self, stored: &mut Attempt, ambiguous: &mut Skipped) {
         let of_run = self.runs.get(stored.run_name.as_str()).into_iter().flatten();
-        let records = of_run.filter(|record| record.file == stored.file && record.is_same_as(stored));
+        let of_file = of_run.filter(|record| record.file == stored.file);
+        let has_moved = !of_file.clone().any(|record| record.is_same_as(stored));
+        let records =
+            of_file.filter(|record| record.is_same_as(stored) || has_moved && is_same_last_attempt(record, stored));
         let first = records.clone().min_by_key(|record| record.started_at);
         let last = records.max_by_key(|record| record.ended_at).filter(|last| !last.is_running());
         let Some((first, last)) = first.zip(last) else { return };
@@ -54,4 +57,10 @@ impl<'a> AccountingFile<'a> {
             });
         }
     }
+}
+
+/// One submission ends for good only once, so two such records are of one attempt even if their times do not meet.
+fn is_same_last_attempt(one: &Attempt, other: &Attempt) -> bool {
+    let is_final = matches!(one.status.as_str(), "completed" | "failed" | "cancelled" | "timeout" | "out_of_memory");
+    is_final && one.status == other.status && one.submitted_at.is_some() && one.submitted_at == other.submitted_at
 }

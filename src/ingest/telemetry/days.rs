@@ -62,7 +62,7 @@ pub fn store(lake: &Lake, files: &Files, changes: &Changes<'_>) -> Result<Vec<Pa
     let has_aged = |start: &Time| !files.overlapping(datasets::AGED_ROLLUP.name, *start, *start + DAY).is_empty();
     let all = changes.sources.iter().map(|(_, samples)| samples).chain([changes.misread]);
     let starts: BTreeSet<Time> = all.flat_map(Samples::day_starts).collect();
-    let (aged, starts): (Vec<Time>, Vec<Time>) = starts.into_iter().partition(has_aged);
+    let (aged, mut starts): (Vec<Time>, Vec<Time>) = starts.into_iter().partition(has_aged);
     if let Some(first) = aged.first() {
         let days = counted(aged.len(), "day");
         tracing::warn!(
@@ -70,6 +70,12 @@ pub fn store(lake: &Lake, files: &Files, changes: &Changes<'_>) -> Result<Vec<Pa
             first.date()
         );
     }
+    // Whether a day's first XID code is new depends on the day before, which may arrive later.
+    let is_stored = |start: &Time| !files.of(datasets::SAMPLES.name, &start.date()).is_empty();
+    let following: Vec<Time> = starts.iter().map(|start| *start + DAY).filter(is_stored).collect();
+    starts.extend(following);
+    starts.sort();
+    starts.dedup();
     Ok(store_days(lake, files, changes, &starts).into_iter().collect::<Result<Vec<_>>>()?.concat())
 }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::derived::Derived;
-use super::faults::{self, Counter, whole};
+use super::faults::{Counter, Faults, whole};
 use super::labels::{Labels, SLURM_CLUSTER};
 use super::metrics::{GAUGES, Gauge, Kind, Metric, NEURON_UTILIZATION, SAGEMAKER_UTILIZATION, WATCHER_GAUGES};
 use super::requests::pods_with_parts;
@@ -163,7 +163,7 @@ fn streams(all: Vec<GpuSeries<'_>>) -> BTreeMap<Holding<'_>, HolderSeries<'_>> {
 pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived) -> Result<MeasuredPods<'a>> {
     let (mut measured, day_before) = (MeasuredPods::new(), by_gpu(day_before));
     for (key, series) in by_gpu(day) {
-        let xid = day_before.get(&key).map(|series| xid_at_midnight(series)).unwrap_or_default();
+        let faults = Faults::after(day_before.get(&key).map(|series| xid_at_midnight(series)).unwrap_or_default());
         let ((node, gpu_id), mut streams) = (key, streams(series));
         for points in streams.values_mut().flat_map(|stream| &mut stream.gauges) {
             merge_repeats(points);
@@ -185,7 +185,7 @@ pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived
         };
         let ids = streams.iter().map(|(holding, _)| id(holding)).collect();
         let seen = vec![None; streams.len()];
-        let mut gpu = Gpu { start, streams: &streams, ids, seen, xid, xid_errors: Vec::new(), weights: Vec::new() };
+        let mut gpu = Gpu { start, streams: &streams, ids, seen, faults, weights: Vec::new() };
         let (mut unread, mut windows) = (Unread::of(&streams), Vec::new());
         for slot in (0..DAY / SLOT).map(|number| number * SLOT) {
             unread.take_slot(slot, &mut windows);
@@ -196,7 +196,7 @@ pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived
             })?;
         }
         gpu.write_series(&node, &gpu_id, out)?;
-        faults::write(start, (&node, &gpu_id), &gpu.counters(), &gpu.xid_errors, &mut out.faults)?;
+        gpu.faults.write(start, (&node, &gpu_id), &gpu.counters(), &mut out.faults)?;
     }
     Ok(measured)
 }
@@ -207,9 +207,7 @@ struct Gpu<'s, 'a> {
     ids: Vec<i64>,
     /// For each stream, its first and last slot.
     seen: Vec<Option<(i64, i64)>>,
-    xid: XidGauge,
-    /// The samples that have shown a new XID error.
-    xid_errors: Vec<Point>,
+    faults: Faults,
     /// The weights of the current slice's holders. The list is reused, to save an allocation for each slot.
     weights: Vec<f64>,
 }
@@ -227,9 +225,7 @@ impl<'a> Gpu<'_, 'a> {
             return Ok(());
         }
         let xids = pooled(&*windows, Gauge::Xid);
-        let new_errors = self.xid.new_errors(slot, &xids);
-        let mut xid_errors = new_errors.as_ref().map(|errors| i64::try_from(errors.len())).transpose()?;
-        self.xid_errors.extend(new_errors.into_iter().flatten());
+        let mut xid_errors = self.faults.add_slot(slot, &xids);
         let xid_code = xids.last().map(|point| point.value);
         // A GPU that is cut into slices reports 0 for itself.
         if windows.iter().any(|window| window.holding.mig_id.is_some()) {

@@ -91,6 +91,36 @@ fn a_hardware_error_goes_to_whoever_had_that_gpu_at_that_moment() {
 }
 
 #[test]
+fn a_failed_attempt_s_idle_time_is_not_lost_twice() {
+    // At $12 an hour, it works for an hour, hangs for three, and loses its node. The retry works for ten hours.
+    let day = Line::gpu("i-1", 288).set("lineItem/UsageEndDate", iso(hour(24))).set("lineItem/UsageAmount", 24);
+    for bill in [Line::gpu("i-1", 12).hours(0..24), vec![day]] {
+        let mut project = Project::new("");
+        project.bill(&bill).metrics(&[Series::gpu("i-1", 0).hours(0, 1, 90).hours(1, 4, 0).hours(4, 14, 90)]);
+        project.jobs(&[
+            Job::new("1", "i-1", 1).hours(0, 4).set("State", "NODE_FAIL"),
+            Job::new("1", "i-1", 1).hours(4, 14),
+        ]);
+        project.run();
+        project.expect("select idle_cost, failure_cost, lost_cost from run_economics", &["36 12 48"]);
+        project.settings("[economics.checkpoint_minutes]\npretrain = 60").run();
+        project.expect("select failure_cost from run_economics", &["6"]);
+    }
+}
+
+#[test]
+fn an_error_that_shows_after_a_silence_goes_only_to_a_job_that_was_there_throughout() {
+    let errors = |host| Series::gpu(host, 0).metric("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL").hours(0, 1, 0).hours(5, 6, 1);
+    let mut project = Project::new("");
+    project
+        .bill(&["i-1", "i-2"].map(|host| Line::gpu(host, 1).hours(0..6)).concat())
+        .metrics(&["i-1", "i-2"].map(errors));
+    project.jobs(&[Job::new("1", "i-1", 1).hours(0, 6), Job::new("2", "i-2", 1).hours(4, 6)]).run();
+    project.expect("select run_id, hardware_errors from run_economics", &["train/1 1", "train/2 0"]);
+    project.expect("select hardware_errors from fleet where team is null", &["2"]);
+}
+
+#[test]
 fn what_is_not_known_is_not_zero() {
     let mut project = Project::new("");
     project.bill(&[spend("research", "tagged", 5.0), Line::gpu("i-1", 6)]);

@@ -25,9 +25,14 @@ fn export(project: &mut Project, name: &str, written_hour: i32, jobs: &[Job]) {
 #[test]
 fn a_file_that_is_edited_corrects_the_times_that_it_gave() {
     let mut project = cluster();
-    for (written, (start, end), cost) in
-        [(30, (10, 20), "40"), (31, (10, 15), "20"), (32, (12, 15), "12"), (33, (9, 16), "28")]
-    {
+    for (written, (start, end), cost) in [
+        (30, (10, 20), "40"),
+        (31, (10, 15), "20"),
+        (32, (12, 15), "12"),
+        (33, (9, 16), "28"),
+        (34, (20, 22), "8"),
+        (35, (3, 6), "12"),
+    ] {
         export(&mut project, "sacct.txt", written, &[Job::new("1", "i-a", 4), job(start, end)]);
         project.run();
         project.expect(BY_TEAM, &[&format!("research {cost}")]);
