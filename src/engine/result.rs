@@ -1,6 +1,6 @@
 //! A query's rows, as they are computed.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::BatchCoalescer;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -89,12 +89,19 @@ impl QueryResult {
 
     /// Fails if there are more rows than `most`.
     pub fn collect_at_most(self, most: usize) -> Result<Collected> {
+        let too_many = || format!("its query gives more than {}; narrow it", counted(most, "row"));
+        self.collect_if_at_most(most)?.with_context(too_many)
+    }
+
+    pub(super) fn collect_if_at_most(self, most: usize) -> Result<Option<Collected>> {
         let (schema, mut batches, mut count) = (self.schema(), Vec::new(), 0);
         for batch in self {
             count += batches.push_mut(batch?).num_rows();
-            ensure!(count <= most, "its query gives more than {}; narrow it", counted(most, "row"));
+            if count > most {
+                return Ok(None);
+            }
         }
-        Ok(Collected(schema, batches))
+        Ok(Some(Collected(schema, batches)))
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::Scope;
+use super::scope::COMPARED;
 use super::table::Table;
 use crate::engine::{Answer, Collected, Selection};
 use crate::system::resources;
@@ -20,9 +21,10 @@ pub(super) struct Answers<'a> {
 impl<'a> Answers<'a> {
     /// Each query is named as in `Scope::query_of`, and comes with the most rows that are shown of it.
     pub fn of(scope: &'a Scope<'_>, queries: impl Iterator<Item = (&'static str, Option<usize>)>) -> Result<Self> {
+        let reader = scope.reader().holding(&COMPARED);
         let plan = |(id, most): (&'static str, Option<usize>)| {
             let ((sql, parameters), selection) = (scope.query_of(id)?, Selection { most, ..Selection::default() });
-            Ok((id, scope.reader().answer(&sql, parameters, &selection)?, most))
+            Ok((id, reader.answer(&sql, parameters, &selection)?, most))
         };
         let run =
             |planned: Result<(_, Answer, _)>| planned.and_then(|(id, query, most)| Ok((id, (query.collect()?, most))));

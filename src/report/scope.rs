@@ -19,6 +19,12 @@ use crate::values::time::{DAY, Month, Time};
 const DATED: [(&str, &str); 4] =
     [("daily_costs", "*"), ("resource_days", "*"), ("team_costs", "*"), ("ledger", "*, period_start as day")];
 
+/// The views in `queries/app/report/` of the period and the one before it, which most of a report's queries read.
+pub(super) const COMPARED: [&str; 3] = ["compared_costs", "compared_resource_days", "compared_runs"];
+
+/// The queries that read the answer to another, which is worked out over all teams and is the same for every audience.
+const OF_ALL_TEAMS: [(&str, &str); 2] = [("problems", "capacity_users"), ("commitments", "commitment_lines")];
+
 pub struct Scope<'a> {
     pub config: &'a Config,
     pub billing: BillingStatus,
@@ -54,7 +60,9 @@ impl<'a> Scope<'a> {
             let sql = format!("with undated as (select {columns} from {table})\n{}", built_in("report/dated")?);
             scope.reader.define_when_read(&format!("dated_{table}"), &sql, parameters.clone());
         }
-        scope.reader.define_when_read("period_costs", built_in("report/period_costs")?, Vec::new());
+        for view in COMPARED.into_iter().chain(["period_costs"]) {
+            scope.reader.define_when_read(view, built_in(&format!("report/{view}"))?, parameters.clone());
+        }
         Ok(scope)
     }
 
@@ -124,10 +132,10 @@ impl<'a> Scope<'a> {
             );
             return Ok((sql, self.parameters(&[("tag", tag)])));
         }
-        if id == "problems" {
-            let (sql, all) = (built_in("report/capacity_users")?, Selection::default());
-            let users = self.reader.of_all_teams().answer(sql, self.parameters(&[]), &all)?;
-            self.reader.set("capacity_users", users.collect()?.into())?;
+        if let Some((_, input)) = OF_ALL_TEAMS.into_iter().find(|(query, _)| *query == id) {
+            let (sql, all) = (built_in(&format!("report/{input}"))?, Selection::default());
+            let rows = self.reader.of_all_teams().answer(sql, self.parameters(&[]), &all)?;
+            self.reader.set(input, rows.collect()?.into())?;
         }
         Ok((built_in(&format!("report/{id}"))?.to_owned(), self.parameters(&[])))
     }

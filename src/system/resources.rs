@@ -61,6 +61,11 @@ pub fn bytes_for_kept_answers() -> usize {
     memory_bytes() / 32
 }
 
+/// How many rows of a table a report holds for all its queries. With more, each query reads the table itself.
+pub fn rows_for_a_report() -> usize {
+    bytes_for_kept_answers() / 512
+}
+
 /// How many models are computed at the same time. Each has buffers that nobody counts, so each needs a gibibyte of the limit.
 pub fn models_at_once() -> usize {
     (memory_bytes() >> 30).clamp(1, threads())

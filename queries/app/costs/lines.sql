@@ -22,5 +22,5 @@ left join team_tree under on under.team = l.team and lower(under.ancestor) = low
 where (billing_period between $now_first_month and $now_last_month and period_start >= $now_start and period_start < $now_end
         or billing_period between $earlier_first_month and $earlier_last_month and period_start >= $earlier_start and period_start < $earlier_end)
     and ($team = '' or lower(l.team) = lower($team) or under.team is not null)
-    and ($owner = '' or strpos($owner, concat(chr(10), lower(owner), chr(10))) > 0)
+    and ($owner = '' or is_among($owner, owner))
     and (is_gpu or not $only_gpu)

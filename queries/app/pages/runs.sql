@@ -28,4 +28,4 @@ left join known r on r.run_id = h.run_id
 left join (select distinct run_id from jobs where $status <> '' and status = $status) a on a.run_id = h.run_id
 left anti join words w on strpos(lower(concat_ws(' ', h.run_id, r.name, h.team, h.owner, h.project)), w.word) = 0
 where $status = '' or a.run_id is not null
-order by coalesce(strpos($own_names, chr(10) || lower(h.owner) || chr(10)) > 0, false) desc, h.gpu_cost desc, h.run_id, h.team
+order by is_among($own_names, h.owner) desc, h.gpu_cost desc, h.run_id, h.team

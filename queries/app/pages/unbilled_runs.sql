@@ -5,4 +5,4 @@ select run_id as run, name, team, owner, last_seen_at as last_seen, cost as bill
 from run_estimates r
 left anti join (select unnest(string_to_array($search, ' ')) as word) w
     on strpos(lower(concat_ws(' ', r.run_id, r.name, r.team, r.owner, r.project)), w.word) = 0
-order by coalesce(strpos($own_names, chr(10) || lower(owner) || chr(10)) > 0, false) desc, cost_so_far desc nulls last, run_id
+order by is_among($own_names, owner) desc, cost_so_far desc nulls last, run_id

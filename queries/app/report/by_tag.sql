@@ -6,7 +6,7 @@ with costs as (
 
 loads as (
     select lower(coalesce(case when $tag = 'project' then project else workload end, '(none)')) as named, mean_utilization() as mean
-    from dated_resource_days
+    from compared_resource_days
     where in_period
     group by 1
 )

@@ -7,8 +7,8 @@ with sides as (
         is_gpu, state,
         case when in_period and day < $cut then cost else 0 end as cost_now,
         case when in_period_before and day < $cut_before then cost else 0 end as cost_before
-    from dated_daily_costs
-    where (in_period or in_period_before) and (is_gpu or not is_one_off or $has_one_offs)
+    from compared_costs
+    where is_gpu or not is_one_off or $has_one_offs
 ),
 
 totals as (
@@ -30,8 +30,7 @@ resources as (
         run_id, gpu_model, gpu_hours, cost::double as cost,
         in_period and day < $cut as is_now,
         in_period_before and day < $cut_before as is_before
-    from dated_resource_days
-    where in_period or in_period_before
+    from compared_resource_days
 ),
 
 holders as (

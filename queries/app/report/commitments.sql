@@ -1,11 +1,9 @@
 -- One row is a commitment in the period's last month, the least used first. A team sees those that it used or owns,
 -- with its own part of their cost. Its loss is what went unused, and what it covered of idle GPUs.
 
+-- `commitment_lines` has every team, while `daily_costs` has only those that the audience may see.
 with lines as (
-    select commitment_id, state, instance_type, region, account_id, sum(cost) as cost
-    from ledger
-    where billing_period = $last_month and commitment_id is not null
-    group by all
+    select * from commitment_lines where $is_company or team in (select team from daily_costs where billing_period = $last_month)
 ),
 
 own as (

@@ -3,11 +3,11 @@
 
 with sides as (
     select team, project, run_id, gpu_model, case when in_period then cost else -cost end as change
-    from dated_resource_days
+    from compared_resource_days
     where in_period and day < $cut or in_period_before and day < $cut_before
     union all by name
     select team, case when in_period then cost else -cost end as change
-    from dated_daily_costs
+    from compared_costs
     where is_gpu and state = 'unused_commitment' and (in_period and day < $cut or in_period_before and day < $cut_before)
 ),
 
@@ -19,7 +19,7 @@ named as (
             else coalesce(r.job, s.run_id)
         end as job
     from (select team, project, run_id, gpu_model, sum(change) as change from sides group by 1, 2, 3, 4) s
-    left join (select run_id, job from run_economics where last_billed_at > $from_before and first_billed_at < $until) r on r.run_id = s.run_id
+    left join compared_runs r on r.run_id = s.run_id
 ),
 
 parts as (

@@ -2,5 +2,5 @@
 
 select mean_utilization() as mean_utilization,
     coalesce(sum(case when is_prepaid then idle_cost end), 0) as prepaid_idle
-from dated_resource_days
+from compared_resource_days
 where in_period

@@ -4,7 +4,7 @@
 -- `capacity_users` has the teams that could move work onto a GPU model.
 
 with days as (
-    select * from dated_resource_days where in_period
+    select * from compared_resource_days where in_period
 ),
 
 length as (
@@ -32,7 +32,7 @@ runs_now as (
         coalesce(r.status, 'running') = 'running' and coalesce(r.last_billed_at, h.last_at) >= b.billed_until - interval '1 day' as is_running
     from bill_reach b
     cross join held h
-    left join run_economics r on r.run_id = h.run_id
+    left join compared_runs r on r.run_id = h.run_id
 ),
 
 -- One person's runs of a recurring job are one problem. Those that were wholly idle stay apart from the others.

@@ -3,7 +3,7 @@
 with held as (
     select run_id, team, max(owner) as owner, max(project) as project, sum(gpu_hours) as gpu_hours, sum(cost) as gpu_cost,
         case when sum(busy_gpu_hours + idle_gpu_hours) > 0 then sum(idle_cost) end as idle_cost
-    from dated_resource_days
+    from compared_resource_days
     where run_id is not null and in_period
     group by 1, 2
 ),

@@ -10,6 +10,6 @@ select
     sum(cost) as all_spend,
     c.team as _team
 from period_costs c
-left join (select team, mean_utilization() as mean from dated_resource_days where in_period group by team) l on l.team = c.team
+left join (select team, mean_utilization() as mean from compared_resource_days where in_period group by team) l on l.team = c.team
 group by c.team
 order by gpu_cost desc, all_spend desc, c.team

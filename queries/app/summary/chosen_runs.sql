@@ -19,7 +19,7 @@ left join (
 left join runs r on r.run_id = k.run_id
 where ($team = '' or k.team = $team or k.team in (select team from team_tree where ancestor = $team))
     and ($project = '' or lower(k.project) = lower($project))
-    and ($owner = '' or strpos($owner, concat(chr(10), lower(k.owner), chr(10))) > 0)
+    and ($owner = '' or is_among($owner, k.owner))
     and ($model = '' or lower(k.model) = lower($model))
     and ($status = '' or k.status = $status)
     and ($workload = '' or k.workload = $workload)

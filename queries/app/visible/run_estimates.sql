@@ -2,6 +2,6 @@
 
 select r.* from run_estimates r
 left anti join (
-    select run_id from run_months where not array_has($teams, team) union all select run_id from estimates where not array_has($teams, team)
+    select run_id from shared_runs where not array_has($teams, team) union all select run_id from estimates where not array_has($teams, team)
 ) others on others.run_id = r.run_id
 where array_has($teams, r.team)

@@ -133,14 +133,15 @@ impl Reader<'_> {
     }
 }
 
-/// Returns false if a parameter is a list, since two different lists can have the same text.
+/// Adds the SQL and the parameters that it names. Returns false if one is a list, since two different lists can have the same text.
 fn add_query(sql: &str, parameters: &Parameters, digest: &mut Digest) -> bool {
     digest.add(sql);
-    for (name, value) in parameters {
+    let mut named = parameters.iter().filter(|(name, _)| sql.contains(&format!("${name}")));
+    for (name, value) in named.clone() {
         digest.add(name);
         digest.add(format!("{value:?}"));
     }
-    parameters.iter().all(|(_, value)| !value.data_type().is_nested())
+    named.all(|(_, value)| !value.data_type().is_nested())
 }
 
 #[cfg(test)]

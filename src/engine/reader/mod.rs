@@ -22,6 +22,7 @@ use super::{Parameters, Planned, QueryResult, Selection, Table, limit, state_tab
 use crate::lake::{Lake, Lock};
 use crate::models::{Model, Models, Scope, Sql, built_in};
 use crate::state::{Files, State};
+use crate::system::resources;
 use crate::text::nearest;
 use crate::values::time::Time;
 use answers::GivenTable;
@@ -62,6 +63,8 @@ pub struct Reader<'a> {
     has_barrier: bool,
     /// Views by their names. Planning takes time, so each waits for a query that reads it.
     unplanned: HashMap<String, (String, Parameters)>,
+    /// The views that several queries will read, so that it pays to compute them once.
+    held: &'static [&'static str],
     given: GivenTables,
     _reading: Rc<Lock>,
 }
@@ -81,6 +84,7 @@ impl<'a> Reader<'a> {
             audience: None,
             has_barrier: false,
             unplanned: HashMap::new(),
+            held: &[],
             given: Rc::default(),
             _reading: Rc::new(reading),
         })
@@ -143,6 +147,11 @@ impl<'a> Reader<'a> {
         self.unplanned.insert(name.to_owned(), (sql.to_owned(), parameters));
     }
 
+    /// A reader that computes each of these views when a query first reads it, and holds its rows for the next if they are few.
+    pub fn holding(&self, views: &'static [&'static str]) -> Self {
+        Self { held: views, ..self.clone() }
+    }
+
     /// Has later queries run a stored model's SQL, in place of reading its rows.
     pub fn compute_when_read(&self, model: &Model) -> Result<()> {
         let Some(sql) = model.sql()? else { return Ok(()) };
@@ -186,9 +195,20 @@ impl<'a> Reader<'a> {
             } else {
                 continue;
             };
+            if let Some(table) = self.rows_to_hold(name, &rows)? {
+                session.set(name, table)?;
+                continue;
+            }
             if self.has_barrier { session.set_behind_barrier(name, rows) } else { session.set_view(name, rows) }?;
         }
         self.plan_in(session, sql, parameters)
+    }
+
+    fn rows_to_hold(&self, name: &str, view: &DataFrame) -> Result<Option<Table>> {
+        if !self.held.contains(&name) {
+            return Ok(None);
+        }
+        Ok(QueryResult::of(view.clone())?.collect_if_at_most(resources::rows_for_a_report())?.map(Table::from))
     }
 
     /// The query for the part of a table that the audience's teams may see, if it has one of its own.
