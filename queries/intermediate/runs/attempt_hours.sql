@@ -27,6 +27,7 @@ totals as (
     select s.*, h.held_us / microseconds(hours(1)) as held, h.idle_us / microseconds(hours(1)) as idle
     from (select holder_id, machine_id, hour, sum(starting) as starting from hours group by 1, 2, 3) s
     join holder_hours h on h.holder_id = s.holder_id and h.machine_id = s.machine_id and h.hour = s.hour
+    where h.idle_us > 0
 ),
 
 idle_hours as (
@@ -34,10 +35,11 @@ idle_hours as (
         coalesce(h.starting * least(t.idle, t.starting) / nullif(t.starting, 0), 0) as startup_gpu_hours,
         coalesce((h.held - h.starting) * greatest(t.idle - t.starting, 0) / nullif(t.held - t.starting, 0), 0) as other_idle
     from hours h
-    join totals t on t.holder_id = h.holder_id and t.machine_id = h.machine_id and t.hour = h.hour
+    left join totals t on t.holder_id = h.holder_id and t.machine_id = h.machine_id and t.hour = h.hour
 )
 
 select run_id, started_at, machine_id, hour, held_from, startup_gpu_hours,
     case when is_cut_short then greatest(held - startup_gpu_hours - other_idle, 0) end as work_gpu_hours,
     case when is_cut_short then held end as gpu_hours
 from idle_hours
+where is_cut_short or startup_gpu_hours > 0

@@ -5,7 +5,6 @@ with placed as (
     select h.*, i.resource_id
     from (select distinct machine_id, resource_id from gpu_items) i
     join attempt_hours h on h.machine_id = i.machine_id
-    where h.startup_gpu_hours > 0 or h.gpu_hours > 0
 ),
 
 periods as (

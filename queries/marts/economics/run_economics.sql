@@ -29,18 +29,6 @@ described as (
     left join checkpoint_settings by_project on by_project.name = lower(r.project)
 ),
 
-compared as (
-    select
-        *,
-        -- A run that was cut short says little about what a whole one costs.
-        count(case when coalesce(status, 'completed') = 'completed' then 1 end) over earlier as earlier_runs,
-        avg(case when coalesce(status, 'completed') = 'completed' then cost::double end) over earlier as earlier_mean_cost
-    from (select *, job_of(name, run_id) as job from described)
-    window earlier as (
-        partition by team, owner, project, coalesce(lower(job), run_id) order by first_billed_at, run_id rows between 10 preceding and 1 preceding
-    )
-),
-
 billed_attempts as (
     select
         a.*,
@@ -117,8 +105,12 @@ priced as (
         l.is_cut_short and r.checkpoint_minutes is null as failure_cost_is_upper_bound,
         w.tensor_activity,
         case when w.machines > 1 then w.saturated_share > 0.5 end as may_wait_on_network,
-        w.hardware_errors
-    from compared r
+        w.hardware_errors,
+        c.job,
+        c.earlier_runs,
+        c.earlier_mean_cost
+    from described r
+    left join run_comparisons c on c.run_id = r.run_id
     left join work w on w.run_id = r.run_id
     left join losses l on l.run_id = r.run_id
 )
