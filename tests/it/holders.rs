@@ -313,3 +313,85 @@ fn a_node_map_s_time_columns_have_several_names_and_a_reused_name_needs_them() {
         project.expect("select count(*) from node_map", &["2"]);
     }
 }
+
+/// A pod's request on the node `i-a`, and its phase.
+fn requesting(namespace: &str, pod: &str, gpus: u32, start: i64, end: i64) -> [Series; 2] {
+    let about = |metric| Series::new(metric).pod(namespace, pod);
+    let request =
+        about("kube_pod_container_resource_requests").label("node", "i-a").label("resource", "nvidia_com_gpu");
+    [request.span(start, end, gpus), about("kube_pod_status_phase").label("phase", "Running").span(start, end, 1)]
+}
+
+#[test]
+fn a_pod_takes_no_label_and_no_owner_from_another_that_has_had_its_name() {
+    let mut series = Vec::new();
+    for (uid, start) in [("before", 0), ("labelled", 2), ("after", 4), ("next day", 30)] {
+        let about = |metric| Series::new(metric).pod("cv", "a").label("uid", uid).hours(start, start + 1, 1);
+        series.push(Series::gpu("i-a", 0).pod("cv", "a").hours(start, start + 1, 90));
+        series.push(about("kube_pod_info"));
+        if uid == "labelled" {
+            series.push(about("kube_pod_labels").label("label_team", "research"));
+            series.push(about("kube_pod_owner").label("owner_kind", "Job").label("owner_name", "train"));
+        }
+    }
+    let mut project = Project::new("[teams.vision]\nnamespaces = 'cv'");
+    project.bill(&[0, 2, 4, 30].map(|start| Line::gpu("i-a", 1).at(hour(start)))).metrics(&series).run();
+    project.expect_ledger("team, run_id", &["research cv/train 1 1", "vision cv/a 3 3"]);
+}
+
+#[test]
+fn short_pods_that_only_their_requests_show_are_charged_by_their_samples() {
+    // One pod holds two GPUs throughout, and ten pods of six minutes follow each other on the other two.
+    let short = (0..10)
+        .flat_map(|at| requesting("short", &format!("pod-{at}"), 2, hour(0) + at * 360, hour(0) + at * 360 + 360));
+    let series: Vec<Series> = short.chain(requesting("long", "pod", 2, hour(0), hour(1))).collect();
+    let mut project = Project::new("");
+    project.bill(&[Line::instance("i-a", "g5.12xlarge", 4)]).metrics(&series).run();
+    project.expect_ledger("split_part(run_id, '/', 1)", &["long 2 2", "short 2 2"]);
+    project.expect("select kind from gaps", &[]);
+}
+
+#[test]
+fn a_holder_pays_for_its_gpus_that_do_not_report_and_they_are_not_idle() {
+    let mut series = Vec::from(requesting("ml", "pod", 3, hour(0), hour(1)));
+    series.extend([0, 1].map(|gpu| Series::gpu("i-a", gpu).pod("ml", "pod").hours(0, 1, 90)));
+    series.push(Series::gpu("i-a", 3).hours(0, 1, 0));
+    // The job has two GPUs of a node on which only two report.
+    series.extend([2, 3].map(|gpu| Series::gpu("i-b", gpu).hours(0, 1, 0)));
+    let mut project = Project::new("");
+    project.bill(&["i-a", "i-b"].map(|id| Line::instance(id, "g5.12xlarge", 4)));
+    project.jobs(&[Job::new("1", "i-b", 2)]).metrics(&series).run();
+    project.expect_ledger(
+        "run_id, state",
+        &["ml/pod busy 2 2", "ml/pod unmeasured 1 1", "train/1 unmeasured 2 2", "- idle 3 3"],
+    );
+}
+
+#[test]
+fn a_job_s_gpus_are_on_the_nodes_where_telemetry_names_it() {
+    let named = |host, gpu, job| Series::gpu(host, gpu).label("hpc_job", job).hours(0, 1, 90);
+    let series: Vec<Series> =
+        (0..4).flat_map(|gpu| [named("i-a", gpu, "1"), named("i-b", gpu, if gpu == 0 { "1" } else { "2" })]).collect();
+    let mut project = Project::new("");
+    project.bill(&["i-a", "i-b"].map(|id| Line::instance(id, "g5.12xlarge", 4)));
+    project.jobs(&[Job::new("1", "i-a,i-b", 5), Job::new("2", "i-b", 3)]).metrics(&series).run();
+    project.expect_ledger("run_id, state", &["train/1 busy 5 5", "train/2 busy 3 3"]);
+    project.expect("select kind from gaps", &[]);
+}
+
+#[test]
+fn elapsed_time_settles_a_start_in_the_repeated_hour_and_a_running_job_keeps_its_suspended_time() {
+    let mut project = Project::new("[[jobs]]\npath = 'sacct.txt'\ntimezone = 'America/New_York'");
+    project.write(
+        "sacct.txt",
+        "JobID|State|Start|End|ElapsedRaw|Suspended|NodeList|AllocTRES\n\
+         1|COMPLETED|2025-11-02T01:50:00|2025-11-02T02:00:00|600|00:00:00|i-a|gres/gpu=1\n\
+         2|COMPLETED|2025-11-02T01:50:00|2025-11-02T02:00:00|600|01:00:00|i-b|gres/gpu=1\n\
+         3|RUNNING|2025-11-03T00:00:00|Unknown|3600|02:00:00|i-a|gres/gpu=1\n",
+    );
+    project.bill(&[Line::gpu("i-a", 1)]).run();
+    project.expect(
+        "select job_id, started_at, elapsed_seconds from jobs",
+        &["1 2025-11-02T06:50:00Z 600", "2 2025-11-02T05:50:00Z 4200", "3 2025-11-03T05:00:00Z 10800"],
+    );
+}

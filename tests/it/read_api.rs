@@ -282,3 +282,23 @@ fn the_openapi_document_has_every_route_and_each_answers_as_it_says() {
         }
     }
 }
+
+#[test]
+fn a_mean_or_a_model_s_total_does_not_give_away_another_team_s_part_of_a_run() {
+    let of_model = |team, run, cost, at| spend(team, run, cost).tag("Model", "llama").at(hour(at));
+    let mut project = Project::new("");
+    project.bill(&[
+        of_model("research", "sweep-1", 10000.0, 0),
+        of_model("hidden", "sweep-1", 7777.0, 1),
+        of_model("research", "sweep-2", 50.0, 2),
+        spend("research", "tune-1", 20.0).tag("Model", "small"),
+        spend("research", "tune-2", 30.0).at(hour(1)),
+    ]);
+    project.run();
+    let (token, served) = (project.token("ada", "view", "research"), project.serve());
+    assert_eq!(
+        query(&served, &token, "select run_id, earlier_mean_cost as mean from run_economics order by 1").json(),
+        json!([{"run_id": "sweep-2", "mean": null}, {"run_id": "tune-1", "mean": null}, {"run_id": "tune-2", "mean": 20.0}])
+    );
+    assert_eq!(query(&served, &token, "select model from model_costs").json(), json!([{"model": "small"}]));
+}

@@ -20,16 +20,16 @@ advised_machines as (
 ),
 
 held as (
-    select run_id, team, max(owner) as owner, sum(idle_cost) as idle_cost, sum(cost) as cost, max(last_at) as last_at
+    select run_id, team, max(owner) as owner, sum(idle_cost) as idle_cost, sum(cost) as cost
     from days
     where run_id is not null
     group by 1, 2
 ),
 
 runs_now as (
-    select h.*, concat(h.run_id, ' (' || r.name || ')') as label, coalesce(r.job, h.run_id) as job, r.failure_cost_is_upper_bound,
-        case when r.last_billed_at <= h.last_at and r.team = h.team then r.failure_cost end as failure_cost,
-        coalesce(r.status, 'running') = 'running' and coalesce(r.last_billed_at, h.last_at) >= b.billed_until - interval '1 day' as is_running
+    select h.*, concat(h.run_id, ' (' || r.name || ')') as label, coalesce(r.job, h.run_id) as job,
+        -- Nothing is known of a run that the audience may see only a part of.
+        coalesce(coalesce(r.status, 'running') = 'running' and r.last_billed_at >= b.billed_until - interval '1 day', false) as is_running
     from bill_reach b
     cross join held h
     left join compared_runs r on r.run_id = h.run_id
@@ -44,12 +44,21 @@ idle_jobs as (
     group by job, team, owner, is_wholly_idle
 ),
 
+-- A loss belongs to the period in which its attempt ended.
+failed_runs as (
+    select f.run_id, f.team, r.owner, concat(f.run_id, ' (' || r.name || ')') as label, coalesce(r.job, f.run_id) as job,
+        sum(f.cost) as failure_cost, bool_or(f.is_upper_bound) as is_upper_bound
+    from failures f
+    join compared_runs r on r.run_id = f.run_id
+    where f.ended_at > $from and f.ended_at <= $until
+    group by 1, 2, 3, 4, 5
+),
+
 failing_jobs as (
     select case when count(*) = 1 then min(label) else concat(count(*), ' runs of ', job) end as label, team, owner,
-        coalesce(owner, 'its owner') as person, sum(failure_cost) as failure_cost, bool_or(failure_cost_is_upper_bound) as is_upper_bound,
+        coalesce(owner, 'its owner') as person, sum(failure_cost) as failure_cost, bool_or(is_upper_bound) as is_upper_bound,
         first_value(run_id order by failure_cost desc, run_id) as run_id
-    from runs_now
-    where failure_cost > 0
+    from failed_runs
     group by job, team, owner
 ),
 

@@ -28,7 +28,7 @@ order by
     case $sort
         when 'cost' then coalesce(e.billed_and_estimated, k.cost)::double
         when 'lost' then k.lost_cost::double
-        else to_unixtime(coalesce(k.first_billed_at, e.first_at))::double
+        else to_unixtime(coalesce(k.started_at, k.first_billed_at, e.first_at))::double
     end desc nulls last,
     k.run_id
 limit $most

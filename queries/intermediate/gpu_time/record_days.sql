@@ -2,7 +2,7 @@
 -- The machine is NULL for as long as the node's name did not join.
 
 with records as (
-    select *, true as is_job, true as is_confirmed from job_nodes
+    select *, true as is_job, true as is_confirmed from placed_job_nodes
     union all by name
     select p.holder_id, false as is_job, r.is_confirmed, r.node, r.gpus, r.memory_mib, r.devices, r.neuron_cores,
         r.mig_instances, r.mig_slices,

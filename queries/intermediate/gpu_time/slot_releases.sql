@@ -19,7 +19,7 @@ with totals as (
 
 sized as (
     -- Two sources can report one GPU, and an instance can have a part of one.
-    select t.*, least(1, node_us / all_named_us) as shrink,
+    select t.*, node_us, least(1, node_us / all_named_us) as shrink,
         case when coalesce(node_us, all_named_us) is not null then greatest(coalesce(node_us, all_named_us) - jobs_us, 0) end as room_us
     from host_numbers n
     join totals t on t.host_number = n.host_number
@@ -28,6 +28,7 @@ sized as (
 ranked as (
     select
         h.*,
+        node_us,
         shrink,
         case
             when holder_id is null or named_us = 0 then 0
@@ -62,6 +63,7 @@ select
     host_number,
     slot_start,
     holder_id,
+    node_us,
     open_us,
     case when is_job then 0 else round(recorded_us - open_us) end as unmet_us,
     round(named_us * shrink * kept + open_us) as held_us,

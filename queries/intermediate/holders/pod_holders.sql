@@ -14,6 +14,7 @@ with pods as (
 ),
 
 -- Labels and owner are scraped apart, so around midnight a day can have seen only one of them.
+-- What is missing is never taken from another pod that has had the name.
 filled as (
     select
         namespace,
@@ -25,8 +26,8 @@ filled as (
         coalesce(last_value(owner_name) ignore nulls over so_far, first_value(owner_name) ignore nulls over ever) as owner_name
     from pod_sightings
     window
-        so_far as (partition by namespace, pod order by seen_at rows between unbounded preceding and current row),
-        ever as (partition by namespace, pod order by seen_at rows between unbounded preceding and unbounded following)
+        so_far as (partition by namespace, pod, uid order by seen_at rows between unbounded preceding and current row),
+        ever as (partition by namespace, pod, uid order by seen_at rows between unbounded preceding and unbounded following)
 ),
 
 compared as (

@@ -1,4 +1,4 @@
--- One row is a run, with the mean cost of those among the ten runs of its job before it that were not cut short.
+-- One row is a run, with the mean cost of those among the ten runs of its job before it that were whole.
 
 -- This join is far faster than a window with a partition for each job.
 with earlier as (
@@ -12,6 +12,6 @@ with earlier as (
     group by r.place
 )
 
-select o.run_id, o.job, coalesce(e.runs, 0) as earlier_runs, e.mean_cost as earlier_mean_cost
+select o.run_id, o.job, o.started_at, o.is_partly_billed, coalesce(e.runs, 0) as earlier_runs, e.mean_cost as earlier_mean_cost
 from run_order o
 left join earlier e on e.place = o.place

@@ -1,5 +1,6 @@
--- One row is the recent pace of the company, a team or a budget's scope, in cost or in GPU-hours. Whatever waits for job records may be
--- another team's, and is left out. The only GPU cost that is one-off is that of Capacity Blocks.
+-- One row is the recent pace of the company, a team or a budget's scope, in cost or in GPU-hours, on the bills that have come as far as
+-- `today`. Whatever waits for job records may be another team's, and is left out.
+-- The only GPU cost that is one-off is that of Capacity Blocks.
 
 with scopes as (
     select * from budget_days where by_project is not true
@@ -7,29 +8,41 @@ with scopes as (
     select d.* from budget_projects b join budget_days d on d.project = b.project where d.by_project
 ),
 
+-- A payer's own window begins at most 28 days before the common one.
 recent as (
-    select * from scopes where day_number(day) between (select first_day from forecast_window) and (select today from forecast_window)
+    select * from scopes where day_number(day) >= (select today - 56 from forecast_window)
 ),
 
 days as (
-    select w.*, d.team, d.project, coalesce(d.narrowed_by, '') as narrowed_by, u.unit, day_number(d.day) as day, d.is_one_off,
+    select coalesce(p.today, w.today) as today, coalesce(p.first_day, w.first_day) as first_day, coalesce(p.middle_day, w.middle_day) as middle_day,
+        coalesce(p.weekdays, w.weekdays) as weekdays, coalesce(p.weekend_days, w.weekend_days) as weekend_days,
+        d.payer_id, d.team, d.project, coalesce(d.narrowed_by, '') as narrowed_by, u.unit, day_number(d.day) as day, d.is_one_off,
         case when u.unit = 'cost' then (d.cost - d.waiting_cost)::double else d.gpu_hours - coalesce(d.waiting_gpu_hours, 0) end as amount
     from forecast_window w
     cross join (values ('cost'), ('gpu_hours')) as u (unit)
     cross join recent d
+    left join payer_windows p on p.payer_id = d.payer_id
+),
+
+payers as (
+    select
+        team, project, narrowed_by, unit, today,
+        sum(case when not is_one_off and day < today and not is_weekend(day) then amount else 0 end) / nullif(max(weekdays), 0) as weekday,
+        sum(case when not is_one_off and day < today and is_weekend(day) then amount else 0 end) / nullif(max(weekend_days), 0) as weekend_day,
+        -- Blocks are expected again at the pace that both halves of the history had, so that a single one is not.
+        least(
+            sum(case when is_one_off and day < middle_day then amount else 0 end) / max(middle_day - first_day),
+            sum(case when is_one_off and day >= middle_day and day < today then amount else 0 end) / max(today - middle_day)
+        ) as usual_blocks,
+        sum(case when is_one_off and day = today - 1 then amount else 0 end) as last_blocks,
+        sum(case when not is_one_off and day = today then amount else 0 end) as billed_today,
+        sum(case when is_one_off and day = today then amount else 0 end) as blocks_today
+    from days
+    where day between first_day and today
+    group by 1, 2, 3, 4, 5, payer_id
 )
 
-select
-    team, project, narrowed_by, unit,
-    sum(case when not is_one_off and day < today and not is_weekend(day) then amount else 0 end) / max(weekdays) as weekday,
-    sum(case when not is_one_off and day < today and is_weekend(day) then amount else 0 end) / max(weekend_days) as weekend_day,
-    -- Blocks are expected again at the pace that both halves of the history had, so that a single one is not.
-    least(
-        sum(case when is_one_off and day < middle_day then amount else 0 end) / max(middle_day - first_day),
-        sum(case when is_one_off and day >= middle_day and day < today then amount else 0 end) / max(today - middle_day)
-    ) as usual_blocks,
-    sum(case when is_one_off and day = today - 1 then amount else 0 end) as last_blocks,
-    sum(case when not is_one_off and day = today then amount else 0 end) as billed_today,
-    sum(case when is_one_off and day = today then amount else 0 end) as blocks_today
-from days
-group by 1, 2, 3, 4
+select team, project, narrowed_by, unit, today, sum(coalesce(weekday, weekend_day)) as weekday, sum(coalesce(weekend_day, weekday)) as weekend_day,
+    sum(usual_blocks) as usual_blocks, sum(last_blocks) as last_blocks, sum(billed_today) as billed_today, sum(blocks_today) as blocks_today
+from payers
+group by 1, 2, 3, 4, 5

@@ -18,7 +18,7 @@ running as (
     select o.*, d.day, o.used + coalesce(sum(d.expected) over (partition by o.name order by d.day), 0) as total
     from open o
     left join expected_days d on d.team = o.team_key and d.project = o.project_key and d.narrowed_by = o.narrowed_by and d.unit = o.unit
-        and d.day < o.end_day
+        and d.day >= o.first_day and d.day < o.end_day
     where o.today >= o.first_day and o.today < o.end_day
 )
 

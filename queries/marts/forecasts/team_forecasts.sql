@@ -22,12 +22,14 @@ with periods as (
 costs as (
     select case when by_team then coalesce(t.ancestor, d.team) else '' end as team, month_start(billing_period) / days(1) as month_day,
         (month_end(billing_period) - month_start(billing_period)) / days(1) as month_days,
-        day_number(day) as day, is_gpu, is_one_off, sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
+        day_number(day) as day, is_gpu, is_one_off, w.today, w.first_day, w.weekdays + w.weekend_days as pace_days,
+        sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
     from (values (true), (false)) as scopes (by_team)
     cross join daily_totals d
     left join team_tree t on t.team = d.team
+    left join payer_windows w on w.payer_id = d.payer_id
     where by_team or coalesce(t.depth, 0) = 0
-    group by 1, 2, 3, 4, 5, 6
+    group by 1, 2, 3, 4, 5, 6, 7, 8, 9
 ),
 
 -- `week` counts back from today, and `months_ago` from this month.
@@ -40,9 +42,12 @@ facts as (
         sum(c.cost / c.month_days) as daily_cost,
         sum(case when c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as spent,
         sum(case when c.is_gpu and c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as gpu_spent,
-        sum(case when not c.is_gpu and not c.is_one_off and c.day >= p.first_day and c.day < p.today then c.cost / (p.today - p.first_day) else 0 end)
-            as other_pace,
-        sum(case when not c.is_gpu and not c.is_one_off and c.day = p.today then c.cost else 0 end) as other_today,
+        sum(case when not c.is_gpu and not c.is_one_off and c.day >= coalesce(c.first_day, p.first_day) and c.day < coalesce(c.today, p.today)
+            then c.cost / coalesce(c.pace_days, p.today - p.first_day)
+                * greatest(p.end_day - greatest(coalesce(c.today, p.today), p.period_first_day), 0)
+            else 0 end) as other_expected,
+        sum(case when not c.is_gpu and not c.is_one_off and c.day = coalesce(c.today, p.today) and c.day >= p.period_first_day and c.day < p.end_day
+            then c.cost else 0 end) as other_today,
         least(round((p.next_month_day - p.ledger_from) / 30.4) - 1, 3) as earlier_months,
         case when not c.is_gpu and c.is_one_off then round((p.next_month_day - c.month_day) / 30.4) - 1 end as months_ago
     from periods p
@@ -53,7 +58,7 @@ facts as (
 sums as (
     select team, horizon, starts_at, ends_at, days_left, counted_from, weeks, sum(spent) as spent, sum(gpu_spent) as gpu_spent,
         -- Discounts can make the pace negative.
-        greatest(sum(other_pace) * days_left - sum(other_today), least(sum(other_pace) * days_left, 0)) as usage_ahead, later_days, month_days, earlier_months,
+        greatest(sum(other_expected) - sum(other_today), least(sum(other_expected), 0)) as usage_ahead, later_days, month_days, earlier_months,
         sum(case when months_ago = 0 then cost else 0 end) as fees_so_far,
         sum(case when months_ago = 1 then daily_cost else 0 end) as fees_1,
         sum(case when months_ago = 2 then daily_cost else 0 end) as fees_2,
@@ -83,7 +88,8 @@ ahead as (
     select d.team, p.horizon, p.starts_at, p.ends_at, greatest(p.period_first_day, p.ledger_from) as counted_from,
         sum(d.expected) as gpu_ahead, sum(d.committed) as committed, sum(d.approved) as approved
     from periods p
-    join expected_days d on d.day < p.end_day and d.project = '' and d.narrowed_by = '' and d.unit = 'cost'
+    join expected_days d on d.day >= p.period_first_day and d.day < p.end_day
+        and d.project = '' and d.narrowed_by = '' and d.unit = 'cost'
     group by 1, 2, 3, 4, 5
 ),
 

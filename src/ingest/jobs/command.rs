@@ -20,7 +20,7 @@ use crate::text::{counted, one_line, quoted, shortened};
 use crate::values::time::{DAY, HOUR, Time};
 
 /// The job's name comes last, where a delimiter inside it shifts nothing.
-const FIELDS: &str = "Cluster,JobID,JobIDRaw,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,NodeList,AllocTRES,ExitCode,WCKey,Comment,JobName";
+const FIELDS: &str = "Cluster,JobID,JobIDRaw,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,Suspended,NodeList,AllocTRES,ExitCode,WCKey,Comment,JobName";
 const TIME_LIMIT: Duration = Duration::from_mins(30);
 const SETTINGS_TIME_LIMIT: Duration = Duration::from_mins(1);
 /// What sacct says of a span longer than `MaxQueryTimeRange`. Some releases then exit with 0.

@@ -107,6 +107,13 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// What is left of a request for whole devices, of which telemetry names the pod for so many. `None` if nothing is.
+    pub fn beyond(self, named: f64) -> Option<Self> {
+        let is_whole = self == Self { gpus: self.devices, devices: self.devices, ..Self::default() };
+        let devices = self.devices - named;
+        (is_whole && devices > 0.0).then_some(Self { gpus: devices, devices, ..self })
+    }
+
     fn add_mig_instances(&mut self, count: f64, profile: &str) {
         self.add_parts(count, None, None);
         if let Some(slices) = mig_slices(profile) {

@@ -21,8 +21,8 @@ use crate::values::time::{DAY, SLOT, Time};
 /// After this fault the profiling counters can stay at 0 while work goes on.
 const XID_THAT_FREEZES_COUNTERS: f64 = 31.0;
 
-/// The slots, as seconds since midnight, in which some GPU's telemetry names a (namespace, pod).
-pub type MeasuredPods<'a> = BTreeMap<(&'a str, &'a str), BTreeSet<i64>>;
+/// For each (namespace, pod), the number of GPUs or slices that telemetry names it for in each slot, by its seconds since midnight.
+pub type MeasuredPods<'a> = BTreeMap<(&'a str, &'a str), BTreeMap<i64, u32>>;
 
 /// A GPU or one of its MIG slices, and who holds it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -191,7 +191,7 @@ pub fn derive<'a>(start: Time, day: &'a Day, day_before: &Day, out: &mut Derived
             unread.take_slot(slot, &mut windows);
             gpu.write_slot(slot, &mut windows, out, |holding| {
                 if let Some(pod) = holding.pod {
-                    measured.entry(pod).or_default().insert(slot);
+                    *measured.entry(pod).or_default().entry(slot).or_default() += 1;
                 }
             })?;
         }

@@ -91,8 +91,9 @@ pub fn page(page: &Page<'_>) -> Result<View> {
             ..Section::default()
         });
         sections.push(attempts.when_empty("This run has no job record. It was identified by its pods or its tag."));
-        sections
-            .push(earlier.with_note("Those of the ten before it that completed or have no status make up the mean."));
+        sections.push(
+            earlier.with_note("The mean leaves out those of these ten that were cut short or are only partly billed."),
+        );
     }
     let query = (built_in("pages/run_lines")?.to_owned(), parameters());
     sections.push(page.listing("lines", "Bill lines", reader, query, |table| table)?);

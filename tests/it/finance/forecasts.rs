@@ -56,3 +56,29 @@ fn a_daily_discount_row_is_forecast_with_the_usage_that_it_is_for() {
     let rows = json_rows(&project.cli("forecast --to month --format json").exits(0), &["team", "forecast"]);
     assert_eq!(rows[0], "- 6048");
 }
+
+#[test]
+fn each_payer_is_forecast_from_the_days_that_its_own_bill_has() {
+    // Every team spends $24 a day on GPUs and $24 on storage, which in March comes to $1,488.
+    let spans = [
+        ("ahead", "2026-02-01", "2026-03-18"),
+        ("behind", "2026-02-01", "2026-03-14"),
+        ("stalled", "2026-02-01", "2026-03-06"),
+        ("new", "2026-03-01", "2026-03-16"),
+        ("gap", "2026-01-01", "2026-02-01"),
+        ("gap", "2026-03-01", "2026-03-16"),
+    ];
+    let lines = spans.map(|(team, from, until)| {
+        let storage = Line::new("Usage", 1).service("AmazonS3").tag("Team", team);
+        [spend(team, team, 1.0), storage]
+            .map(|line| hourly(&line.set("bill/PayerAccountId", team), from, until))
+            .concat()
+    });
+    let mut project = Project::new("[teams.ahead]\ngpu_budget = 750");
+    project.as_of("2026-03-19T06:00:00Z").bill(&lines.concat()).run();
+    project.expect(
+        "select team, forecast from team_forecasts where horizon = 'month'",
+        &["- 7440", "ahead 1488", "behind 1488", "stalled 1488", "new 1488", "gap 1488"],
+    );
+    project.expect("select forecast, exceeded_on from forecasts", &["744 -"]);
+}

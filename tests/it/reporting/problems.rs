@@ -128,3 +128,18 @@ fn the_column_beside_the_amount_has_a_plain_heading() {
     let report = project.cli("report --month 2026-02 --team research --format json").exits(0).json();
     assert_eq!(report[0]["problems"][0]["kind_of_amount"], "not measured");
 }
+
+#[test]
+fn a_failure_is_reported_in_the_week_in_which_it_happened() {
+    // It loses its node on Tuesday 10 February, and completes a week later.
+    let mut project = Project::new("");
+    project.as_of("2026-02-24").bill(&Line::gpu("i-a", 10).hours(-24..13 * 24));
+    project
+        .jobs(&[
+            Job::new("7", "i-a", 1).hours(0, 20).set("State", "NODE_FAIL"),
+            Job::new("7", "i-a", 1).hours(168, 169),
+        ])
+        .run();
+    project.cli("report --week 2026-W07").says("lost work to failed attempts").says("$200.00");
+    project.cli("report --week 2026-W08").exits(0).never_says("lost work");
+}

@@ -10,7 +10,7 @@ use crate::ingest::jobs::attempt::{self, Attempt, GpuParts, RecordKind, Schedule
 use crate::ingest::jobs::hostlist;
 use crate::text::{pattern, quoted};
 use crate::values::tags::slurm_labels;
-use crate::values::time::{DAY, Time};
+use crate::values::time::{DAY, HOUR, MINUTE, Time};
 
 pub const SLURM: Scheduler = Scheduler { name: "slurm", records: RecordKind::Accounting };
 
@@ -32,11 +32,23 @@ pub(super) fn attempt<'a>(field: impl Fn(&str) -> Option<&'a str>, reader: &Read
     };
     let submitted_at = time("submit", None)?;
     let Some(started_at) = time("start", submitted_at)? else { return Ok(None) };
-    let elapsed = field("elapsedraw").or(field("elapsed")).map(seconds).transpose();
+    // Elapsed time leaves out the time in which a job was suspended, during which it keeps its GPUs.
+    let suspended = field("suspended").and_then(|text| seconds(text).ok()).unwrap_or(0);
+    let elapsed =
+        field("elapsedraw").or(field("elapsed")).map(|text| seconds(text).map(|own| own + suspended)).transpose();
+    let known_elapsed = elapsed.as_ref().ok().copied().flatten();
+    // When the clocks go back, a local time happens twice. The start is the second of those if only that fits the elapsed time.
+    let fits = |start: Time| {
+        let end = known_elapsed.map(|elapsed| start + elapsed);
+        end.zip(time("end", end).ok().flatten()).is_some_and(|(expected, given)| (given - expected).abs() < MINUTE)
+    };
+    let second_start = || time("start", Some(started_at + HOUR / 2)).ok().flatten().filter(|start| fits(*start));
+    let started_at =
+        if reader.dates.zone.is_none() || fits(started_at) { started_at } else { second_start().unwrap_or(started_at) };
     let status = field("state")
         .map(|state| attempt::status(state).with_context(|| format!("{} is not a job state", quoted(state))));
     let status = status.transpose()?;
-    let earliest_end = started_at + elapsed.as_ref().ok().copied().flatten().unwrap_or(0);
+    let earliest_end = started_at + known_elapsed.unwrap_or(0);
     let (ended_at, status) = match time("end", Some(earliest_end))? {
         // With -T a running job's end is the window's.
         Some(end) if status != Some("running") || field("elapsedraw").or(field("elapsed")).is_none() => (end, status),

@@ -60,6 +60,7 @@ fn fields(job: &Value) -> BTreeMap<&'static str, String> {
         ("start", at("/time/start")),
         ("end", at("/time/end")),
         ("elapsedraw", at("/time/elapsed")),
+        ("suspended", at("/time/suspended")),
         ("nodelist", at("/nodes")),
         ("alloctres", resources),
     ];

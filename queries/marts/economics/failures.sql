@@ -1,0 +1,3 @@
+-- One row is an attempt that was cut short and lost work.
+
+select * from attempt_losses where cost > 0

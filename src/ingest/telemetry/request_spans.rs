@@ -1,0 +1,151 @@
+//! The spans of a day in which a pod had requested GPUs that no GPU's telemetry names it for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::derived::Derived;
+use super::kube_series::{KubeSeries, nearest, slot_of};
+use super::metrics::{POD_ANNOTATIONS, POD_REQUESTS};
+use super::requests::{Request, node_key};
+use crate::row;
+use crate::values::time::{SLOT, Time};
+
+const PHASE: &str = "kube_pod_status_phase";
+
+/// `measured` has the number of devices that telemetry names the pod for, in each slot.
+pub fn write_requests(
+    start: Time,
+    (namespace, pod): (&str, &str),
+    facts: &[KubeSeries<'_>],
+    node_labels: &BTreeMap<&str, Vec<KubeSeries<'_>>>,
+    models: &BTreeMap<String, &str>,
+    measured: Option<&BTreeMap<i64, u32>>,
+    out: &mut Derived,
+) -> Result<()> {
+    let requests = || facts.iter().filter(|fact| [POD_REQUESTS, POD_ANNOTATIONS].contains(&fact.metric));
+    let slots: BTreeSet<i64> = requests().flat_map(|fact| fact.points.iter().map(slot_of)).collect();
+    let is_confirmed = facts.iter().any(|fact| fact.metric == PHASE);
+    let mut spans: Vec<(&str, Request<'_>, Time, Time)> = Vec::new();
+    let most_devices = requests().map(|fact| request_in(fact.span().0, requests(), "").devices).fold(0.0, f64::max);
+    let interval = sampling_interval(facts);
+    for slot in slots {
+        let named = measured.and_then(|measured| measured.get(&slot)).map(|devices| f64::from(*devices));
+        if named.is_some_and(|named| named >= most_devices) {
+            continue;
+        }
+        let placed = |fact: &KubeSeries<'_>| names_the_node(fact) && fact.value_in(slot).is_some();
+        let (Some(node), Some((from, until))) =
+            (nearest(facts, slot, placed).and_then(KubeSeries::node), running(start, slot, interval, facts))
+        else {
+            continue;
+        };
+        let labelled = node_labels.get(node).and_then(|labels| nearest(labels, slot, |_| true));
+        let product = labelled.and_then(|fact| fact.labels.first(&["label_nvidia_com_gpu_product"]));
+        let model = product.or_else(|| models.get(&node_key(node)).copied());
+        let request = request_in(slot, requests(), model.unwrap_or_default());
+        let Some(request) = named.map_or(Some(request), |named| request.beyond(named)) else { continue };
+        match spans.last_mut() {
+            Some(last) if (last.0, last.1, last.3) == (node, request, from) => last.3 = until,
+            _ => spans.push((node, request, from, until)),
+        }
+    }
+    spans.into_iter().try_for_each(
+        |(
+            node,
+            Request { gpus, memory_mib, devices, neuron_cores, mig_instances, mig_slices, unknown_resource },
+            from,
+            until,
+        )| {
+            let node = node.to_lowercase();
+            out.pod_requests.push(row![
+                namespace,
+                pod,
+                &node,
+                gpus,
+                from,
+                until,
+                memory_mib,
+                devices,
+                neuron_cores,
+                is_confirmed,
+                unknown_resource,
+                mig_instances,
+                mig_slices
+            ])
+        },
+    )
+}
+
+fn names_the_node(fact: &KubeSeries<'_>) -> bool {
+    [POD_REQUESTS, "kube_pod_info"].contains(&fact.metric) && fact.node().is_some()
+}
+
+/// The seconds between the pod's samples. A live source gives one sample for each slot.
+fn sampling_interval(facts: &[KubeSeries<'_>]) -> i64 {
+    let last_gaps =
+        facts.iter().filter_map(|fact| fact.points.last_chunk()).map(|[one, next]| next.second - one.second);
+    last_gaps.filter(|gap| *gap > 0).map(i64::from).fold(SLOT, i64::min)
+}
+
+fn request_in<'f, 'a: 'f>(slot: i64, series: impl Iterator<Item = &'f KubeSeries<'a>>, model: &str) -> Request<'a> {
+    // Replicas of the scraper repeat each series.
+    let (mut containers, mut annotations) = (BTreeMap::<_, BTreeMap<&str, f64>>::new(), None);
+    for (fact, value) in series.filter_map(|fact| Some((fact, fact.value_in(slot)?))) {
+        if fact.metric == POD_ANNOTATIONS {
+            annotations = Some(fact.labels);
+        } else if let Some(resource) = fact.labels.first(&["resource"]) {
+            containers
+                .entry(fact.labels.first(&["exported_container", "container"]))
+                .or_default()
+                .insert(resource, value);
+        }
+    }
+    let mut request = Request::default();
+    for resources in containers.values() {
+        request.add_container(resources, model);
+    }
+    if let Some(labels) = annotations {
+        request.add_annotations(labels);
+    }
+    request
+}
+
+/// The part of the slot in which the pod kept its GPUs from others. It does so from when it has a node, even while it
+/// is pending. Its requests stay listed after it has ended.
+fn running(start: Time, slot: i64, interval: i64, facts: &[KubeSeries<'_>]) -> Option<(Time, Time)> {
+    let phases = || facts.iter().filter(|fact| fact.metric == PHASE);
+    let holding = || phases().filter(|fact| matches!(fact.labels.first(&["phase"]), Some("Running" | "Pending")));
+    if phases().next().is_some() && !holding().any(|fact| fact.value_in(slot).is_some()) {
+        return None;
+    }
+    let moment = |metric: &str| {
+        let fact = nearest(facts, slot, |fact| fact.metric == metric)?;
+        Time::from_epoch(fact.value_in(slot).or(fact.points.first().map(|point| point.value))?)
+    };
+    let started = moment("kube_pod_start_time");
+    // An end before the start belongs to an earlier pod of the same name.
+    let ended = moment("kube_pod_completion_time").filter(|ended| started.is_none_or(|started| *ended >= started));
+    // That time appears as soon as any one container has exited, while the others may run on.
+    let ended = ended.filter(|ended| holding().all(|fact| start + fact.span().1 <= *ended + SLOT));
+    // Where those times are not given, as for a pod that was deleted, the samples show them.
+    let (placed, held) = (facts.iter().filter(|fact| names_the_node(fact)), holding());
+    let (placed, held) = (sampled_part(placed, slot, interval), sampled_part(held, slot, interval));
+    let from = started.unwrap_or(start + placed.0.max(held.0)).max(start + slot);
+    let until = ended.unwrap_or(start + placed.1.min(held.1)).min(start + slot + SLOT);
+    (from < until).then_some((from, until))
+}
+
+/// The slot, less the whole intervals before these series begin or after they end, as seconds since midnight.
+fn sampled_part<'f, 'a: 'f>(
+    series: impl Iterator<Item = &'f KubeSeries<'a>> + Clone,
+    slot: i64,
+    interval: i64,
+) -> (i64, i64) {
+    let seconds =
+        |slot: i64| series.clone().flat_map(move |fact| fact.points_in(slot)).map(|point| i64::from(point.second));
+    let (whole, end) = (|seconds: i64| seconds / interval * interval, slot + SLOT);
+    let first = seconds(slot - SLOT).next().is_none().then(|| seconds(slot).min()).flatten();
+    let last = seconds(end).next().is_none().then(|| seconds(slot).max()).flatten();
+    (slot + first.map_or(0, |first| whole(first - slot)), end - last.map_or(0, |last| whole(end - 1 - last)))
+}
