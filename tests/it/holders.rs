@@ -340,6 +340,20 @@ fn a_pod_takes_no_label_and_no_owner_from_another_that_has_had_its_name() {
 }
 
 #[test]
+fn of_two_pods_that_have_one_name_in_a_slot_the_one_that_goes_on_gives_the_labels() {
+    for (gone, stays) in [("1", "f"), ("f", "1")] {
+        let labels =
+            |uid, team| Series::new("kube_pod_labels").pod("cv", "a").label("uid", uid).label("label_team", team);
+        let series = [
+            labels(gone, "research").span(hour(0), hour(0) + 60, 1),
+            labels(stays, "vision").hours(0, 1, 1),
+            Series::gpu("i-a", 0).pod("cv", "a").hours(0, 1, 90),
+        ];
+        cluster(Line::gpu("i-a", 1), &series).expect_ledger("team", &["vision 1 1"]);
+    }
+}
+
+#[test]
 fn short_pods_that_only_their_requests_show_are_charged_by_their_samples() {
     // One pod holds two GPUs throughout, and ten pods of six minutes follow each other on the other two.
     let short = (0..10)

@@ -19,7 +19,9 @@ with totals as (
 
 sized as (
     -- Two sources can report one GPU, and an instance can have a part of one.
-    select t.*, node_us, least(1, node_us / all_named_us) as shrink,
+    select t.*, least(1, node_us / all_named_us) as shrink,
+        -- MIG slices need not fill their GPU, so how much of such a node should report is not known.
+        case when has_slices is not true then node_us end as measurable_us,
         case when coalesce(node_us, all_named_us) is not null then greatest(coalesce(node_us, all_named_us) - jobs_us, 0) end as room_us
     from host_numbers n
     join totals t on t.host_number = n.host_number
@@ -28,7 +30,7 @@ sized as (
 ranked as (
     select
         h.*,
-        node_us,
+        measurable_us,
         shrink,
         case
             when holder_id is null or named_us = 0 then 0
@@ -63,7 +65,7 @@ select
     host_number,
     slot_start,
     holder_id,
-    node_us,
+    measurable_us,
     open_us,
     case when is_job then 0 else round(recorded_us - open_us) end as unmet_us,
     round(named_us * shrink * kept + open_us) as held_us,

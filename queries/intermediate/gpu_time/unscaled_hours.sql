@@ -11,7 +11,7 @@ with rates as (
         least(1, coalesce(sum(released_busy_us) / nullif(sum(round(open_us)), 0), 0)) as busy_rate,
         coalesce(sum(released_idle_us) / nullif(sum(round(open_us)), 0), 0) as idle_rate,
         -- The node's time that is not measured, and that no named holder keeps.
-        greatest((max(node_us) - sum(held_us - open_us + released_busy_us + released_idle_us)) / nullif(sum(round(open_us)), 0), 0)
+        greatest((max(measurable_us) - sum(held_us - open_us + released_busy_us + released_idle_us)) / nullif(sum(round(open_us)), 0), 0)
             as unmeasured_rate
     from slot_releases
     group by host_number, slot_start

@@ -21,17 +21,18 @@ users as (
     group by 1, 2
 ),
 
--- Without a term, a block begins within the eight weeks for which blocks are sold ahead.
+-- What is prepaid is left from where its own payer's bill ends. Without a term, a block begins within the eight weeks for which blocks are sold ahead.
 bought as (
-    select c.prepaid_cost::double as prepaid, t.team, greatest(to_unixtime(c.starts_at), days(c.today)) as starts_at,
+    select c.prepaid_cost::double as prepaid, t.team, greatest(to_unixtime(c.starts_at), days(greatest(c.today, m.today))) as starts_at,
         coalesce(
             whole_hour_end(to_unixtime(c.ends_at)),
-            days(c.today + coalesce(ceil(c.prepaid_cost::double / nullif(sum(t.last_day_cost) over block, 0))::bigint, 56))
+            days(greatest(c.today, m.today) + coalesce(ceil(c.prepaid_cost::double / nullif(sum(t.last_day_cost) over block, 0))::bigint, 56))
         ) as ends_at,
         t.last_day_cost / nullif(sum(t.last_day_cost) over block, 0) as used_share,
         t.paid / nullif(sum(t.paid) over block, 0) as paid_share
     from latest_commitments c
     join commitment_teams t on t.commitment_id = c.commitment_id
+    left join (select payer_id, day_number(max(reached_at)) as today from months group by 1) m on m.payer_id = t.payer_id
     where c.kind = 'capacity_block' and c.prepaid_cost > 0
     window block as (partition by c.commitment_id)
 ),

@@ -1,6 +1,6 @@
 -- One row is what a team has paid for one of `latest_commitments`, and what it has cost the team lately.
 
-select l.commitment_id, l.team,
+select l.commitment_id, l.team, max(l.payer_id) as payer_id,
     sum(case when l.is_gpu and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double
         / greatest(least(7, max(c.today - c.first_day)), 1) as daily,
     sum(case when l.gpu_hours > 0 and day_number(l.period_start) between c.today - 7 and c.today - 1 then l.cost else 0 end)::double

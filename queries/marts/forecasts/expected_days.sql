@@ -9,7 +9,7 @@ with horizon as (
         -- The last day of the blocks that are still running, where the bill gives their terms.
         k.last_block_day
     from forecast_window w
-    cross join (select min(today) as earliest, max(today) as latest from payer_windows where has_bill) p
+    cross join (select min(today) as earliest, max(case when has_export then today end) as latest from payer_windows where not has_stopped) p
     cross join (select day_number(max(ends_at)) as end_day from budgets) b
     cross join (select (to_unixtime(max(ends_at)) - 1) / days(1) as last_block_day from commitments where kind = 'capacity_block') k
 ),

@@ -8,9 +8,9 @@ with scopes as (
     select d.* from budget_projects b join budget_days d on d.project = b.project where d.by_project
 ),
 
--- A payer's own window begins at most 28 days before the common one.
+-- A payer's own 28 days end at most 45 days before the common ones.
 recent as (
-    select * from scopes where day_number(day) >= (select today - 56 from forecast_window)
+    select * from scopes where day_number(day) >= (select today - 28 - 45 from forecast_window)
 ),
 
 days as (
@@ -22,6 +22,7 @@ days as (
     cross join (values ('cost'), ('gpu_hours')) as u (unit)
     cross join recent d
     left join payer_windows p on p.payer_id = d.payer_id
+    where p.has_stopped is not true
 ),
 
 payers as (

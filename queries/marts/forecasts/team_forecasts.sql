@@ -22,14 +22,14 @@ with periods as (
 costs as (
     select case when by_team then coalesce(t.ancestor, d.team) else '' end as team, month_start(billing_period) / days(1) as month_day,
         (month_end(billing_period) - month_start(billing_period)) / days(1) as month_days,
-        day_number(day) as day, is_gpu, is_one_off, w.today, w.first_day, w.weekdays + w.weekend_days as pace_days,
+        day_number(day) as day, is_gpu, is_one_off, w.today, w.first_day, w.weekdays + w.weekend_days as pace_days, w.has_stopped,
         sum(cost - case when by_team then coalesce(waiting_cost, 0) else 0 end)::double as cost
     from (values (true), (false)) as scopes (by_team)
     cross join daily_totals d
     left join team_tree t on t.team = d.team
     left join payer_windows w on w.payer_id = d.payer_id
     where by_team or coalesce(t.depth, 0) = 0
-    group by 1, 2, 3, 4, 5, 6, 7, 8, 9
+    group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
 ),
 
 -- `week` counts back from today, and `months_ago` from this month.
@@ -42,7 +42,8 @@ facts as (
         sum(c.cost / c.month_days) as daily_cost,
         sum(case when c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as spent,
         sum(case when c.is_gpu and c.month_day >= p.period_first_day and c.month_day < p.end_day then c.cost else 0 end) as gpu_spent,
-        sum(case when not c.is_gpu and not c.is_one_off and c.day >= coalesce(c.first_day, p.first_day) and c.day < coalesce(c.today, p.today)
+        sum(case when not c.is_gpu and not c.is_one_off and c.has_stopped is not true
+                and c.day >= coalesce(c.first_day, p.first_day) and c.day < coalesce(c.today, p.today)
             then c.cost / coalesce(c.pace_days, p.today - p.first_day)
                 * greatest(p.end_day - greatest(coalesce(c.today, p.today), p.period_first_day), 0)
             else 0 end) as other_expected,

@@ -85,12 +85,13 @@ fn write_sightings(
     Ok(())
 }
 
-/// The uid of each pod that had the name, by its first slot. Of two in one slot, the later one counts.
+/// The uid of each pod that had the name, by its first slot. Of two that begin in one slot, the one that lasts longer counts.
 fn uid_starts<'a>(facts: &[KubeSeries<'a>]) -> BTreeMap<i64, &'a str> {
-    let mut firsts: Vec<(u32, &str)> =
-        facts.iter().filter_map(|fact| Some((fact.points.first()?.second, fact.uid()?))).collect();
-    firsts.sort_unstable();
-    let mut seen = BTreeSet::new();
-    firsts.retain(|(_, uid)| seen.insert(*uid));
-    firsts.into_iter().map(|(second, uid)| (i64::from(second) / SLOT * SLOT, uid)).collect()
+    let mut spans = BTreeMap::new();
+    for (uid, (first, last)) in facts.iter().filter_map(|fact| Some((fact.uid()?, fact.span()))) {
+        let span = spans.entry(uid).or_insert((first, last));
+        *span = (span.0.min(first), span.1.max(last));
+    }
+    let in_order: BTreeSet<_> = spans.into_iter().map(|(uid, span)| (span, uid)).collect();
+    in_order.into_iter().map(|((first, _), uid)| (first, uid)).collect()
 }

@@ -19,7 +19,7 @@ pub fn write_requests(
     (namespace, pod): (&str, &str),
     facts: &[KubeSeries<'_>],
     node_labels: &BTreeMap<&str, Vec<KubeSeries<'_>>>,
-    models: &BTreeMap<String, &str>,
+    models: &BTreeMap<String, String>,
     measured: Option<&BTreeMap<i64, u32>>,
     out: &mut Derived,
 ) -> Result<()> {
@@ -42,8 +42,12 @@ pub fn write_requests(
         };
         let labelled = node_labels.get(node).and_then(|labels| nearest(labels, slot, |_| true));
         let product = labelled.and_then(|fact| fact.labels.first(&["label_nvidia_com_gpu_product"]));
-        let model = product.or_else(|| models.get(&node_key(node)).copied());
+        let model = product.or_else(|| models.get(&node_key(node)).map(String::as_str));
         let request = request_in(slot, requests(), model.unwrap_or_default());
+        // Several time slices can be on one GPU, so telemetry may name the pod for fewer GPUs than it asked for.
+        if named.is_some() && model.is_some_and(|model| model.ends_with("-SHARED")) {
+            continue;
+        }
         let Some(request) = named.map_or(Some(request), |named| request.beyond(named)) else { continue };
         match spans.last_mut() {
             Some(last) if (last.0, last.1, last.3) == (node, request, from) => last.3 = until,

@@ -38,15 +38,20 @@ pub fn pods_with_parts(day: &Day) -> BTreeSet<(&str, &str)> {
     day.0.keys().filter(asks_for_part).filter_map(|series| series.labels.pod()).collect()
 }
 
-/// The GPU model that dcgm-exporter shows on each node, by `node_key`.
-pub fn measured_models(day: &Day) -> BTreeMap<String, &str> {
-    let mut models = BTreeMap::new();
-    for series in day.0.keys() {
-        if let Some(model) = series.labels.first(&["modelName"]) {
-            models.insert(node_key(&series.labels.node(&BTreeSet::new())), model);
-        }
+/// The GPU model that dcgm-exporter shows on each node, by `node_key`. If all of a node's GPUs are cut into slices of one profile,
+/// the name ends in that profile, as the node's label does.
+pub fn measured_models(day: &Day) -> BTreeMap<String, String> {
+    let mut nodes = BTreeMap::new();
+    for labels in day.0.keys().map(|series| &series.labels) {
+        let Some(model) = labels.first(&["modelName"]) else { continue };
+        let profile = labels.first(&["GPU_I_PROFILE"]);
+        let known = nodes.entry(node_key(&labels.node(&BTreeSet::new()))).or_insert((model, profile));
+        *known = (model, profile.filter(|_| known.1 == profile));
     }
-    models
+    let named = |(model, profile): (&str, Option<&str>)| {
+        profile.map_or(model.to_owned(), |profile| format!("{model}-MIG-{profile}"))
+    };
+    nodes.into_iter().map(|(node, found)| (node, named(found))).collect()
 }
 
 /// The exporter and Kubernetes may differ on whether a node's name has its domain.

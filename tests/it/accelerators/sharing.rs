@@ -276,3 +276,26 @@ fn where_telemetry_names_no_gpu_model_the_bill_says_how_many_slices_a_gpu_has() 
     on("g7e.2xlarge", &asking("a", &[("nvidia_com_mig_1g_24gb", 1)]))
         .expect_ledger("run_id", &["ml/a 0.25 14", "- 0.75 42"]);
 }
+
+#[test]
+fn a_holder_of_mig_slices_that_all_report_is_idle_though_the_slices_do_not_fill_the_gpus() {
+    let slice = |at: u32| {
+        let slice = Series::gpu("n", at / 2)
+            .metric("DCGM_FI_PROF_GR_ENGINE_ACTIVE")
+            .label("modelName", "NVIDIA A100-SXM4-40GB");
+        slice.label("GPU_I_ID", &(at % 2).to_string()).label("GPU_I_PROFILE", "3g.20gb").hours(0, 1, 0)
+    };
+    // Eight GPUs of seven compute slices cost $56, and the pod has two instances of three.
+    on("p4d.24xlarge", &[asking("a", &[("nvidia_com_gpu", 2)]), (0..16).map(slice).collect()].concat())
+        .expect("select state, cost from ledger where run_id = 'ml/a'", &["idle 6"]);
+}
+
+#[test]
+fn two_time_slices_on_one_gpu_are_charged_no_second_gpu() {
+    let labels =
+        Series::new("kube_node_labels").label("node", "n").label("label_nvidia_com_gpu_product", "NVIDIA-A10G-SHARED");
+    let named = Series::gpu("n", 0).pod("ml", "a").hours(0, 1, 90);
+    // Four GPUs cost $56.
+    on("g5.12xlarge", &[asking("a", &[("nvidia_com_gpu", 2)]), vec![labels.hours(0, 1, 1), named]].concat())
+        .expect_ledger("run_id", &["ml/a 1 14", "- 3 42"]);
+}
