@@ -23,8 +23,7 @@ impl<'a> KubeSeries<'a> {
     }
 
     pub fn value_in(&self, slot: i64) -> Option<f64> {
-        let at = self.points.partition_point(|point| slot_of(point) < slot);
-        self.points.get(at).filter(|point| slot_of(point) == slot).map(|point| point.value)
+        self.points_in(slot).first().map(|point| point.value)
     }
 
     /// Its points in the slot.

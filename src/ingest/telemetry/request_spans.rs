@@ -85,6 +85,10 @@ fn names_the_node(fact: &KubeSeries<'_>) -> bool {
     [POD_REQUESTS, "kube_pod_info"].contains(&fact.metric) && fact.node().is_some()
 }
 
+fn is_holding_phase(fact: &KubeSeries<'_>) -> bool {
+    fact.metric == PHASE && matches!(fact.labels.first(&["phase"]), Some("Running" | "Pending"))
+}
+
 /// The seconds between the pod's samples. A live source gives one sample for each slot.
 fn sampling_interval(facts: &[KubeSeries<'_>]) -> i64 {
     let last_gaps =
@@ -118,9 +122,8 @@ fn request_in<'f, 'a: 'f>(slot: i64, series: impl Iterator<Item = &'f KubeSeries
 /// The part of the slot in which the pod kept its GPUs from others. It does so from when it has a node, even while it
 /// is pending. Its requests stay listed after it has ended.
 fn running(start: Time, slot: i64, interval: i64, facts: &[KubeSeries<'_>]) -> Option<(Time, Time)> {
-    let phases = || facts.iter().filter(|fact| fact.metric == PHASE);
-    let holding = || phases().filter(|fact| matches!(fact.labels.first(&["phase"]), Some("Running" | "Pending")));
-    if phases().next().is_some() && !holding().any(|fact| fact.value_in(slot).is_some()) {
+    let holding = || facts.iter().filter(|fact| is_holding_phase(fact));
+    if facts.iter().any(|fact| fact.metric == PHASE) && !holding().any(|fact| fact.value_in(slot).is_some()) {
         return None;
     }
     let moment = |metric: &str| {
@@ -133,21 +136,18 @@ fn running(start: Time, slot: i64, interval: i64, facts: &[KubeSeries<'_>]) -> O
     // That time appears as soon as any one container has exited, while the others may run on.
     let ended = ended.filter(|ended| holding().all(|fact| start + fact.span().1 <= *ended + SLOT));
     // Where those times are not given, as for a pod that was deleted, the samples show them.
-    let (placed, held) = (facts.iter().filter(|fact| names_the_node(fact)), holding());
-    let (placed, held) = (sampled_part(placed, slot, interval), sampled_part(held, slot, interval));
+    let [placed, held] = [names_the_node, is_holding_phase].map(|wanted| sampled_part(facts, wanted, slot, interval));
     let from = started.unwrap_or(start + placed.0.max(held.0)).max(start + slot);
     let until = ended.unwrap_or(start + placed.1.min(held.1)).min(start + slot + SLOT);
     (from < until).then_some((from, until))
 }
 
-/// The slot, less the whole intervals before these series begin or after they end, as seconds since midnight.
-fn sampled_part<'f, 'a: 'f>(
-    series: impl Iterator<Item = &'f KubeSeries<'a>> + Clone,
-    slot: i64,
-    interval: i64,
-) -> (i64, i64) {
-    let seconds =
-        |slot: i64| series.clone().flat_map(move |fact| fact.points_in(slot)).map(|point| i64::from(point.second));
+/// The slot, less the whole intervals before the `wanted` series begin or after they end, as seconds since midnight.
+fn sampled_part(facts: &[KubeSeries<'_>], wanted: fn(&KubeSeries<'_>) -> bool, slot: i64, interval: i64) -> (i64, i64) {
+    let seconds = |slot: i64| {
+        let series = facts.iter().filter(|fact| wanted(fact));
+        series.flat_map(move |fact| fact.points_in(slot)).map(|point| i64::from(point.second))
+    };
     let (whole, end) = (|seconds: i64| seconds / interval * interval, slot + SLOT);
     let first = seconds(slot - SLOT).next().is_none().then(|| seconds(slot).min()).flatten();
     let last = seconds(end).next().is_none().then(|| seconds(slot).max()).flatten();

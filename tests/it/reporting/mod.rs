@@ -35,9 +35,10 @@ pub fn company(settings: &str) -> Project {
         "{settings}\n[teams.research]\nslurm_accounts = 'llm'\ngpu_budget = 100\ncost_centre = 4100\napprovers = 'grace'\n\
          [teams.vision]\ngpu_budget = 777"
     ));
-    let gpus = [90, 0, 0].into_iter().zip(0..).map(|(value, gpu)| Series::gpu("i-lab", gpu).hours(0, 10, value));
+    let gpu = |number, value| Series::gpu("i-lab", number).hours(0, 10, value);
+    let gpus = [gpu(0, 90).label("hpc_job", "41"), gpu(1, 0).label("hpc_job", "41"), gpu(2, 0)];
     let job = Job::new("41", "i-lab", 2).hours(0, 10).set("JobName", MARKUP);
-    project.bill(&closed(&bill)).metrics(&gpus.collect::<Vec<_>>()).jobs(&[job]).run();
+    project.bill(&closed(&bill)).metrics(&gpus).jobs(&[job]).run();
     project
 }
 
