@@ -1,7 +1,7 @@
 //! Whether power and the other signs of work agree with utilization that an instance is idle.
 
 use super::activity::{IdlePeriod, Slot};
-use crate::values::time::SLOT;
+use crate::values::time::{SLOT, Time};
 
 /// The most that a GPU draws while it does no work, in watts, by the catalog's name for it. Each leaves room for a
 /// loaded model, which keeps the clocks up: an H100 draws about 70 W empty, 113 W loaded and 630 W at work.
@@ -24,10 +24,15 @@ pub fn usual_idle_watts(model: &str) -> Option<f32> {
     IDLE_WATTS.iter().find(|(name, _)| is_named(name)).map(|(_, watts)| *watts)
 }
 
+/// Where the last `seconds` of an idle period begin. Its first slot counts whole, even if the period starts within it.
+fn examined_from(period: IdlePeriod, seconds: i64) -> Time {
+    period.since.floor(SLOT).max(period.until - seconds)
+}
+
 /// Why the last `seconds` of an idle period do not justify a stop. `slots` are all of the host's, oldest first.
 /// A second activity signal that shows work has already ended the idle period.
 pub fn objection(slots: &[Slot], period: IdlePeriod, seconds: i64, idle_watts: Option<f32>) -> Option<String> {
-    let since = period.since.floor(SLOT).max(period.until - seconds);
+    let since = examined_from(period, seconds);
     let recent = || slots.iter().filter(|slot| slot.start >= since);
     if let Some(watts) = recent().filter_map(|slot| slot.peak_power).reduce(f32::max) {
         let Some(idle_watts) = idle_watts else {
@@ -58,7 +63,7 @@ pub fn objection_to_reclaim(
     seconds: i64,
     idle_watts: Option<f32>,
 ) -> Option<String> {
-    let since = period.since.floor(SLOT).max(period.until - seconds);
+    let since = examined_from(period, seconds);
     let lacks_signal = |slot: &Slot| slot.gpus_with_power.max(slot.gpus_with_other_activity) < gpus;
     if slots.iter().filter(|slot| (since..period.until).contains(&slot.start)).any(lacks_signal) {
         return Some("not all of its GPUs report power or a second activity signal throughout".to_owned());

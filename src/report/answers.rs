@@ -21,7 +21,7 @@ pub(super) struct Answers<'a> {
 impl<'a> Answers<'a> {
     /// Each query is named as in `Scope::query_of`, and comes with the most rows that are shown of it.
     pub fn of(scope: &'a Scope<'_>, queries: impl Iterator<Item = (&'static str, Option<usize>)>) -> Result<Self> {
-        let reader = scope.reader().holding(&COMPARED);
+        let reader = scope.reader().computing_once(&COMPARED);
         let plan = |(id, most): (&'static str, Option<usize>)| {
             let ((sql, parameters), selection) = (scope.query_of(id)?, Selection { most, ..Selection::default() });
             Ok((id, reader.answer(&sql, parameters, &selection)?, most))

@@ -3,7 +3,7 @@
 -- A run list may give an attempt as one row for each node.
 with merged as (
     select holder_id, run_name, started_at, max(ended_at) as ended_at,
-        coalesce(bool_or(status in ('failed', 'out_of_memory') or is_interruption(status)), false) as is_cut_short
+        coalesce(bool_or(was_cut_short(status)), false) as is_cut_short
     from job_holders
     group by 1, 2, 3
 )

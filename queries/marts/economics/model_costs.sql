@@ -4,7 +4,7 @@ with versions as (
     select
         team, model, version,
         count(*) as runs,
-        count(case when status in ('failed', 'out_of_memory', 'preempted', 'node_failure') then 1 end) as failed_runs,
+        count(case when was_cut_short(status) then 1 end) as failed_runs,
         min(first_billed_at) as first_billed_at,
         max(last_billed_at) as last_billed_at,
         sum(gpu_hours) as gpu_hours,

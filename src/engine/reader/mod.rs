@@ -64,7 +64,7 @@ pub struct Reader<'a> {
     /// Views by their names. Planning takes time, so each waits for a query that reads it.
     unplanned: HashMap<String, (String, Parameters)>,
     /// The views that several queries will read, so that it pays to compute them once.
-    held: &'static [&'static str],
+    computed_once: &'static [&'static str],
     given: GivenTables,
     _reading: Rc<Lock>,
 }
@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
             audience: None,
             has_barrier: false,
             unplanned: HashMap::new(),
-            held: &[],
+            computed_once: &[],
             given: Rc::default(),
             _reading: Rc::new(reading),
         })
@@ -148,8 +148,8 @@ impl<'a> Reader<'a> {
     }
 
     /// A reader that computes each of these views when a query first reads it, and holds its rows for the next if they are few.
-    pub fn holding(&self, views: &'static [&'static str]) -> Self {
-        Self { held: views, ..self.clone() }
+    pub fn computing_once(&self, views: &'static [&'static str]) -> Self {
+        Self { computed_once: views, ..self.clone() }
     }
 
     /// Has later queries run a stored model's SQL, in place of reading its rows.
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
             } else {
                 continue;
             };
-            if let Some(table) = self.rows_to_hold(name, &rows)? {
+            if let Some(table) = self.rows_if_computed_once(name, &rows)? {
                 session.set(name, table)?;
                 continue;
             }
@@ -204,8 +204,8 @@ impl<'a> Reader<'a> {
         self.plan_in(session, sql, parameters)
     }
 
-    fn rows_to_hold(&self, name: &str, view: &DataFrame) -> Result<Option<Table>> {
-        if !self.held.contains(&name) {
+    fn rows_if_computed_once(&self, name: &str, view: &DataFrame) -> Result<Option<Table>> {
+        if !self.computed_once.contains(&name) {
             return Ok(None);
         }
         Ok(QueryResult::of(view.clone())?.collect_if_at_most(resources::rows_for_a_report())?.map(Table::from))
